@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(gridsnip VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GRIDSNIP_CUDA "Build the CUDA kernels" OFF)
+option(GRIDSNIP_SERVICE "Build the server, the client library and the commands" ON)
+option(GRIDSNIP_TORCH "Build the libtorch operators" OFF)
+option(GRIDSNIP_TESTS "Build the tests" OFF)
+
+include(cmake/Settings.cmake)
+include(cmake/Targets.cmake)
+
+# Protobuf comes before Torch, which would otherwise define an empty target of the same name.
+if(GRIDSNIP_SERVICE)
+  find_package(Protobuf CONFIG REQUIRED)
+  find_package(gRPC 1.60 CONFIG REQUIRED)
+endif()
+find_package(absl CONFIG REQUIRED)
+
+add_subdirectory(core)
+add_subdirectory(kernels)
+if(GRIDSNIP_SERVICE)
+  add_subdirectory(codecs)
+  add_subdirectory(proto)
+  add_subdirectory(server)
+  add_subdirectory(client)
+endif()
+if(GRIDSNIP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

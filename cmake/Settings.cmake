@@ -1,0 +1,34 @@
+# Language, optimisation and output settings that hold for the whole tree.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+add_link_options(LINKER:--as-needed)
+
+if(GRIDSNIP_CUDA)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    # Machine code for every generation since Turing, and PTX for those still to come.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+
+# Headers are included as "gridsnip/<folder>/<name>.h", in the tree as in an installation.
+set(GRIDSNIP_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${GRIDSNIP_INCLUDE_DIR}/gridsnip)
+foreach(folder client codecs core kernels proto server tests)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${GRIDSNIP_INCLUDE_DIR}/gridsnip/${folder} SYMBOLIC)
+endforeach()

@@ -1,0 +1,37 @@
+# The packages that gridsnip is built and tested with. `make` installs into .env/ only the groups
+# that a target needs; a comment after a package names its group.
+name: gridsnip
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=14.3  # base
+  - cmake=4.4  # base
+  - ninja=1.13  # base
+  - libgrpc=1.83.1  # base
+  - libprotobuf=7.35.1  # base
+  - libabseil=20260526  # base
+  - libhwy=1.4  # base
+  - tbb-devel=2023.1  # base
+  - libjpeg-turbo=3.2  # base
+  - libpng=1.6  # base
+  - zlib=1.3  # base
+  - libexif=0.6.26  # base
+  - cli11=2.7  # base
+  - nlohmann_json=3.12  # base
+  - hdrhistogram-c=0.11.9  # base
+  - cuda-version=13.0  # cuda
+  - cuda-nvcc=13.0  # cuda
+  - cuda-cudart-dev=13.0  # cuda
+  - gtest=1.17  # test
+  - gmock=1.17  # test
+  - libtorch=2.14.1=cpu*  # test
+  - pytorch=2.14.1=cpu*  # test
+  - numpy=2  # test
+  - pytest=9  # test
+  - libnpp-dev=13.0  # npp
+  - clang-tools=22.1  # lint
+  - clang-format=22.1  # lint
+  - buf=1.66  # lint
+  - ruff=0.16  # lint
+  - mypy=1.20  # lint

@@ -1,0 +1,13 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(support)
+add_subdirectory(kernels)
+if(GRIDSNIP_SERVICE)
+  add_subdirectory(codecs)
+  add_subdirectory(proto)
+  add_subdirectory(server)
+  add_subdirectory(client)
+  add_subdirectory(e2e)
+endif()
