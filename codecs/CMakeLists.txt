@@ -1,0 +1,13 @@
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# libexif installs no CMake package.
+find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+
+gridsnip_library(codecs
+  SOURCES image.cc jpeg_codec.cc npy.cc orientation.cc pixel_format.cc png_codec.cc
+  PUBLIC gridsnip::core
+  PRIVATE absl::cleanup absl::function_ref JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY})
+target_include_directories(gridsnip_codecs SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
