@@ -1,0 +1,4 @@
+gridsnip_library(client
+  SOURCES client.cc layout.cc
+  PUBLIC gridsnip::core absl::any_invocable absl::synchronization absl::time
+  PRIVATE gridsnip::proto)

@@ -1,0 +1,44 @@
+#include "gridsnip/proto/common.h"
+
+#include "gridsnip/core/names.h"
+
+namespace gridsnip::proto {
+
+void Write(const Tensor& tensor, v1::Tensor& message) {
+  message.set_type(WriteEnum<v1::ElementType>(tensor.type));
+  message.mutable_shape()->Assign(tensor.shape.begin(), tensor.shape.end());
+  message.set_data(tensor.bytes);
+}
+
+absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message) {
+  const absl::StatusOr<ElementType> type = ReadEnum<ElementType>(".type", message.type());
+  if (!type.ok()) return Invalid(what, type.status().message());
+  Tensor tensor{*type, {message.shape().begin(), message.shape().end()}, message.data()};
+  GRIDSNIP_RETURN_IF_ERROR(tensor.Check(what));
+  return tensor;
+}
+
+absl::Status CheckIntegers(std::string_view what, const Tensor& tensor) {
+  if (!IsFloating(tensor.type)) return absl::OkStatus();
+  return Invalid(what, " has type ", Name(tensor.type), "; expected integers");
+}
+
+void Write(const CallStats& stats, v1::CallStats& message) {
+  message.set_device(stats.device);
+  message.set_batch_size(stats.batch_size);
+  message.set_receive_nanos(absl::ToInt64Nanoseconds(stats.receive));
+  message.set_prepare_nanos(absl::ToInt64Nanoseconds(stats.prepare));
+  message.set_queue_nanos(absl::ToInt64Nanoseconds(stats.queue));
+  message.set_run_nanos(absl::ToInt64Nanoseconds(stats.run));
+}
+
+CallStats Read(const v1::CallStats& message) {
+  return {.device = std::string(message.device()),
+          .batch_size = message.batch_size(),
+          .receive = absl::Nanoseconds(message.receive_nanos()),
+          .prepare = absl::Nanoseconds(message.prepare_nanos()),
+          .queue = absl::Nanoseconds(message.queue_nanos()),
+          .run = absl::Nanoseconds(message.run_nanos())};
+}
+
+}  // namespace gridsnip::proto

@@ -1,0 +1,51 @@
+// Conversions of what every operation shares. Payloads are shared, never copied.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "gridsnip/core/status_macros.h"
+#include "gridsnip/proto/calls.h"
+#include "gridsnip/v1/common.pb.h"
+
+namespace gridsnip::proto {
+
+// The wire lists each enumeration in the core's order, after its UNSPECIFIED.
+template <typename Wire, typename Enum>
+Wire WriteEnum(Enum value) {
+  return static_cast<Wire>(static_cast<int>(value) + 1);
+}
+
+// `what` names the field in errors, here and below.
+template <typename Enum>
+absl::StatusOr<Enum> ReadEnum(std::string_view what, int wire) {
+  constexpr auto kNames = EnumNames(Enum{});
+  if (wire >= 1 && std::cmp_less_equal(wire, kNames.size())) return static_cast<Enum>(wire - 1);
+  return Invalid(what, " is ", wire == 0 ? "unspecified" : absl::StrCat(wire), "; expected one of ",
+                 absl::StrJoin(kNames, ", "));
+}
+
+// UNSPECIFIED leaves `value`, an Enum or an optional one, at its default.
+template <typename Enum, typename Value>
+absl::Status ReadEnumIfSet(std::string_view what, int wire, Value& value) {
+  if (wire != 0) {
+    GRIDSNIP_ASSIGN_OR_RETURN(value, ReadEnum<Enum>(what, wire));
+  }
+  return absl::OkStatus();
+}
+
+void Write(const Tensor& tensor, v1::Tensor& message);
+
+// The bytes of the result agree with its shape.
+absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message);
+
+// INVALID_ARGUMENT unless `tensor` holds integers.
+absl::Status CheckIntegers(std::string_view what, const Tensor& tensor);
+
+void Write(const CallStats& stats, v1::CallStats& message);
+CallStats Read(const v1::CallStats& message);
+
+}  // namespace gridsnip::proto

@@ -1,0 +1,28 @@
+// Between the wire's messages and the structs of calls.h. `Write` fills an empty message. `Read`
+// gives INVALID_ARGUMENT, naming the field, for a message that its struct cannot hold or a tensor
+// whose bytes disagree with its shape. Payloads are shared, never copied.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "gridsnip/proto/calls.h"
+#include "gridsnip/v1/sample.pb.h"
+#include "gridsnip/v1/service.pb.h"
+
+namespace gridsnip::proto {
+
+void Write(const SampleOptions& options, v1::SampleOptions& message);
+absl::StatusOr<SampleOptions> Read(const v1::SampleOptions& message);
+
+void Write(const ImageOptions& options, v1::ImageOptions& message);
+absl::StatusOr<ImageOptions> Read(const v1::ImageOptions& message);
+
+void Write(const SampleRequest& request, v1::SampleRequest& message);
+absl::StatusOr<SampleRequest> Read(const v1::SampleRequest& message);
+
+void Write(const SampleReply& reply, v1::SampleResponse& message);
+absl::StatusOr<SampleReply> Read(const v1::SampleResponse& message);
+
+void Write(const ServerInfo& info, v1::GetInfoResponse& message);
+ServerInfo Read(const v1::GetInfoResponse& message);
+
+}  // namespace gridsnip::proto
