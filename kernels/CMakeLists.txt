@@ -1,12 +1,21 @@
-find_package(hwy 1.2 CONFIG REQUIRED)
+find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 gridsnip_library(kernels
-  SOURCES cpu/parallel_for.cc
+  SOURCES
+    crop_sizes.cc fault.cc launch_tables.cc option_checks.cc region_indices.cc sample_plan.cc
+    cpu/parallel_for.cc cpu/sample.cc
   PUBLIC gridsnip::core absl::function_ref
   PRIVATE hwy::hwy TBB::tbb)
 
+# Only the multiply-adds that the rules spell out are fused, so that a value's bits do not depend on
+# how the compiler treated the path that computed it.
+target_compile_options(gridsnip_kernels PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
+
 if(GRIDSNIP_CUDA)
+  target_sources(gridsnip_kernels PRIVATE cuda/launch.cc cuda/sample.cu)
   target_compile_definitions(gridsnip_kernels PUBLIC GRIDSNIP_HAS_CUDA)
   target_link_libraries(gridsnip_kernels PUBLIC CUDA::cudart_static)
 endif()

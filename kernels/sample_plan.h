@@ -72,8 +72,8 @@ struct SamplePlan {
   int64_t output_bytes = 0;
   // Output values times the samples that each one takes: a measure of the work.
   int64_t samples = 0;
-  // Each crop's valid size and its offset in the output, in elements. Empty when the result is not
-  // packed and all crops fill it by their definition.
+  // Each crop's valid size and its offset in the output, in elements. Empty for points, and when
+  // the result is not packed and all crops fill it by their definition.
   std::vector<Placement> placements;
   // Regions that have no mapping and give the fill value, in rising order.
   std::vector<int64_t> degenerate;
@@ -82,6 +82,8 @@ struct SamplePlan {
   JobSettings settings;
   std::vector<double> parameters;
   std::vector<int32_t> indices;
+  // Neighbouring points of one source are sampled as a region of one row.
+  std::vector<Placement> point_runs;
   std::vector<ChannelRule<double>> channel_rules;
 };
 

@@ -11,16 +11,9 @@
 
 namespace gridsnip {
 
-// Distances in elements. None is negative, and `row` and `pixel` are below 2^31.
-struct Strides {
-  int64_t channel = 0;
-  int64_t row = 0;
-  int64_t pixel = 0;
-};
-
 struct SourceData {
   const void* pixels = nullptr;
-  // Unset: dense, in the source's layout.
+  // Unset: dense, in the source's layout. None is negative; `row` and `pixel` are below 2^31.
   std::optional<Strides> strides;
 };
 

@@ -13,6 +13,8 @@ inline constexpr int kMaxSamplesEachWay = 256;
 
 // The longest side of a source or a crop. Up to here, float32 tells every pixel centre apart.
 inline constexpr int64_t kMaxSide = int64_t{1} << 23;
+inline constexpr int64_t kMaxCropPixels = int64_t{1} << 30;
+inline constexpr int64_t kMaxChannels = int64_t{1} << 18;
 
 enum class BoxRule : uint8_t {
   kPlain,
@@ -80,6 +82,86 @@ struct JobSettings {
   bool packed = false;
   ElementType output_type = ElementType::kUint8;
   Layout output_layout = Layout::kChannelsLast;
+};
+
+// Distances in elements.
+struct Strides {
+  int64_t channel = 0;
+  int64_t row = 0;
+  int64_t pixel = 0;
+};
+
+constexpr Strides DenseStrides(int64_t height, int64_t width, int64_t channels, Layout layout) {
+  return layout == Layout::kChannelsFirst ? Strides{height * width, width, 1}
+                                          : Strides{1, width * channels, channels};
+}
+
+// Has no initialisers, so that it can lie in a GPU's shared memory.
+struct SourceEntry {
+  const void* pixels;
+  int64_t channel_stride;
+  int32_t row_stride;
+  int32_t pixel_stride;
+  int32_t height;
+  int32_t width;
+  double scale;
+  // Of the source's gradient, which is dense.
+  int64_t gradient_offset;
+  Layout layout;
+};
+
+// How a job's regions are cut into tiles. A cell is a column of `cell_rows` output pixels.
+struct Tiling {
+  int32_t cell_rows = 1;
+  int32_t cells = 0;
+  int32_t channels = 0;
+  // On a GPU, 2^lane_bits neighbouring threads share a pixel, and each takes `group` channels.
+  int16_t lane_bits = 0;
+  int16_t group = 1;
+};
+
+struct GradientTargets {
+  void* sources = nullptr;
+  // Where the sources' gradients are summed; may be `sources` itself.
+  void* sums = nullptr;
+  void* regions = nullptr;
+  // Set when `sums` are fixed-point integers: the largest finite term, as the bits of a double.
+  unsigned long long* largest_term = nullptr;
+  // The base-2 logarithm of the most terms that one sum can have, rounded up.
+  int32_t term_bits = 0;
+};
+
+// The position of an array within a launch's tables, which can so be copied anywhere.
+template <typename T>
+struct TableRef {
+  int64_t offset = 0;  // 0 for none: the jobs come first
+
+  constexpr const T* In(const std::byte* tables) const {
+    return offset == 0 ? nullptr : static_cast<const T*>(static_cast<const void*>(tables + offset));
+  }
+};
+
+struct Job {
+  JobSettings settings;
+  Tiling tiling;
+  TableRef<SourceEntry> sources;
+  TableRef<Placement> placements;
+  TableRef<void> channel_rules;  // ChannelRule of the CoordinateType
+  // Values that the plan checked, or else the task's own.
+  TableRef<double> planned_parameters;
+  TableRef<int32_t> planned_indices;
+  const void* regions = nullptr;
+  IndexView indices;
+  void* output = nullptr;
+  Fault* fault = nullptr;
+  GradientTargets gradients;
+};
+
+// A piece of work for one GPU block or one CPU thread.
+struct Tile {
+  int32_t job = 0;
+  int32_t region = 0;
+  int32_t part = 0;
 };
 
 }  // namespace gridsnip

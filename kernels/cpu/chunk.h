@@ -1,0 +1,88 @@
+// What the stages of the CPU kernels hand to each other: a chunk of neighbouring output pixels.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gridsnip/kernels/pixel_types.h"
+#include "gridsnip/kernels/region.h"
+#include "gridsnip/kernels/taps.h"
+#include "hwy/base.h"
+
+namespace gridsnip::cpu {
+
+using Pixels = PixelTypes<hwy::float16_t, hwy::bfloat16_t>;
+
+inline constexpr int kChunkPixels = 256;
+inline constexpr int kMaxLanes = 16;
+
+inline int WholeVectors(int count) { return DivideUp(count, kMaxLanes) * kMaxLanes; }
+
+// The number of pixels of the crop itself that come before pixel number `pixel` of its slot.
+template <typename Real>
+int CropPixelsBefore(const Region<Real>& region, int pixel) {
+  const int row = pixel / region.slot.width;
+  if (row >= region.height) return region.height * region.width;
+  return row * region.width + std::min(pixel % region.slot.width, region.width);
+}
+
+// The taps of one sample that lie in the source, and what the others add.
+template <typename Real, Filter kFilter>
+struct TapList {
+  static constexpr int kMost = TapCount(kFilter) * TapCount(kFilter);
+
+  GRIDSNIP_SHARED void Set(const point::Taps<Real, kFilter>& taps, const Strides& strides, Real fill) {
+    count = 0;
+    filled = 0;
+    point::ForEachTap(taps, strides.row, strides.pixel, [&](int i, int j, int64_t offset, bool inside) {
+      const Real weight = taps.y.weight[i] * taps.x.weight[j];
+      offsets[count] = offset;
+      weights[count] = weight;
+      count += inside;
+      filled += inside ? 0 : weight * fill;
+    });
+  }
+
+  int64_t offsets[kMost];
+  Real weights[kMost];
+  Real filled;
+  int count;
+};
+
+template <typename Real>
+struct Coordinates {
+  int count;
+  alignas(64) Real x[kChunkPixels + kMaxLanes];
+  alignas(64) Real y[kChunkPixels + kMaxLanes];
+};
+
+// The bytes of one plane that a chunk reads, as a rectangle.
+struct Footprint {
+  int64_t offset = 0;
+  int rows = 0;
+  int row_bytes = 0;
+};
+
+// A pixel is regular when its taps are a whole square of the source, which vector code reads as
+// rows of bytes. The rest are listed.
+template <typename Real, Filter kFilter>
+struct ChunkTaps {
+  alignas(64) int32_t byte_offsets[kChunkPixels];
+  alignas(64) Real weights_x[TapCount(kFilter)][kChunkPixels];
+  alignas(64) Real weights_y[TapCount(kFilter)][kChunkPixels];
+  int listed_count;
+  int32_t listed_pixels[kChunkPixels + kMaxLanes];
+  TapList<Real, kFilter> lists[kChunkPixels];
+};
+
+// The values of some channels of a chunk. One of the two pitches is 1.
+template <typename Real>
+struct Block {
+  Real* values;
+  int pixel_pitch;
+  int channel_pitch;
+  int first_channel;
+  int channels;
+};
+
+}  // namespace gridsnip::cpu

@@ -1,0 +1,86 @@
+// Vectors of the kernels' working precision, and their conversion from and to pixel types.
+
+#if defined(GRIDSNIP_CPU_LANES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRIDSNIP_CPU_LANES_INL_H_
+#undef GRIDSNIP_CPU_LANES_INL_H_
+#else
+#define GRIDSNIP_CPU_LANES_INL_H_
+#endif
+
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "gridsnip/kernels/cpu/chunk.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gridsnip::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename Real>
+using Lanes = hn::CappedTag<Real, kMaxLanes>;
+
+template <typename Real>
+inline constexpr int kLanes = hn::MaxLanes(Lanes<Real>());
+
+template <class D, class V>
+HWY_INLINE V Reciprocal(D d, V value) {
+  return hn::Div(hn::Set(d, 1), value);
+}
+
+#include "gridsnip/kernels/rules-inl.h"
+
+template <class D, class V>
+HWY_INLINE hn::VFromD<D> Widen(D d, V pixels) {
+  using Pixel = hn::TFromV<V>;
+  if constexpr (std::is_same_v<Pixel, hn::TFromD<D>>) {
+    return pixels;
+  } else if constexpr (std::is_integral_v<Pixel>) {
+    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), pixels));
+  } else {
+    return hn::PromoteTo(d, pixels);
+  }
+}
+
+// Integers round to nearest and saturate, and NaN becomes 0.
+template <class D, class V>
+HWY_INLINE hn::VFromD<D> Narrow(D d, V values) {
+  using Pixel = hn::TFromD<D>;
+  const hn::DFromV<V> wide;
+  if constexpr (std::is_same_v<Pixel, hn::TFromV<V>>) {
+    return values;
+  } else if constexpr (std::is_same_v<Pixel, double>) {
+    return hn::PromoteTo(d, values);
+  } else if constexpr (std::is_same_v<hn::TFromV<V>, double>) {
+    return Narrow(d, hn::DemoteTo(hn::Rebind<float, D>(), values));
+  } else if constexpr (std::is_integral_v<Pixel>) {
+    const V capped = hn::Min(values, hn::Set(wide, std::numeric_limits<Pixel>::max()));
+    return hn::DemoteTo(d, hn::NearestInt(hn::IfThenElseZero(hn::Gt(values, hn::Zero(wide)), capped)));
+  } else {
+    return hn::DemoteTo(d, values);
+  }
+}
+
+// Writes values * scale + bias as pixels. Reads up to a whole vector past the last value.
+template <typename Real, typename Pixel>
+HWY_NOINLINE void ConvertValues(const Real* HWY_RESTRICT values, int64_t count, Real scale, Real bias,
+                                void* output) {
+  // A vector holds fewer doubles than floats.
+  using Widest = std::conditional_t<std::is_same_v<Pixel, double>, double, Real>;
+  const hn::Rebind<Real, Lanes<Widest>> d;
+  const hn::Rebind<Pixel, Lanes<Widest>> narrow;
+  const auto convert = [&](int64_t i) HWY_ATTR {
+    return Narrow(narrow, hn::MulAdd(hn::LoadU(d, values + i), hn::Set(d, scale), hn::Set(d, bias)));
+  };
+  auto* HWY_RESTRICT pixels = static_cast<Pixel*>(output);
+  int64_t i = 0;
+  for (; i + kLanes<Widest> <= count; i += kLanes<Widest>) hn::StoreU(convert(i), narrow, pixels + i);
+  if (i < count) hn::StoreN(convert(i), narrow, pixels + i, count - i);
+}
+
+}  // namespace gridsnip::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

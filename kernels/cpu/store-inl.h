@@ -1,0 +1,145 @@
+// The last stage of the CPU kernel: normalises a block and writes it in the output's type and layout.
+
+#if defined(GRIDSNIP_CPU_STORE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRIDSNIP_CPU_STORE_INL_H_
+#undef GRIDSNIP_CPU_STORE_INL_H_
+#else
+#define GRIDSNIP_CPU_STORE_INL_H_
+#endif
+
+#include <algorithm>
+
+#include "gridsnip/kernels/cpu/chunk.h"
+#include "gridsnip/kernels/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gridsnip::cpu::HWY_NAMESPACE {
+
+template <typename Real>
+class Writer {
+ public:
+  // `staging` has room for a block, or a chunk if that is more, and a vector.
+  Writer(const Region<Real>& region, Real* staging)
+      : region_(region),
+        staging_(staging),
+        convert_(Pixels::Any(region.output_type, []<typename Pixel>() -> Converter {
+          return ConvertValues<Real, Pixel>;
+        })) {}
+
+  // Writes a block of `count` pixels, the first of which is pixel number `first` of the crop.
+  HWY_NOINLINE void WriteCrop(Block<Real> block, int first, int count) const {
+    while (count > 0) {
+      const int column = first % region_.width;
+      const int run = region_.width == region_.slot.width ? count : std::min(count, region_.width - column);
+      const int pixel = first / region_.width * region_.slot.width + column;
+      if (region_.output_pixel_stride == 1) {
+        WritePlanes(block, pixel, run);
+      } else {
+        WriteInterleaved(block, pixel, run);
+      }
+      block.values += int64_t{run} * block.pixel_pitch;
+      first += run;
+      count -= run;
+    }
+  }
+
+  // Writes the pad value to the tile's pixels that lie past the crop.
+  HWY_NOINLINE void WritePad(const TileRange& tile) const {
+    if (region_.height == region_.slot.height && region_.width == region_.slot.width) return;
+    std::fill_n(staging_, kChunkPixels, region_.pad);
+    const int width = region_.slot.width;
+    for (int row = tile.first_cell / width; row * width < tile.end_cell; ++row) {
+      const int first = std::max(tile.first_cell, row * width + (row < region_.height ? region_.width : 0));
+      const int64_t count = std::min(tile.end_cell, (row + 1) * width) - first;
+      if (region_.output_pixel_stride != 1) {
+        Repeat(count * region_.channels, region_.OutputIndex(first, 0));
+        continue;
+      }
+      for (int channel = tile.first_channel; channel < tile.end_channel; ++channel) {
+        Repeat(count, region_.OutputIndex(first, region_.RuleOf(channel).destination));
+      }
+    }
+  }
+
+ private:
+  using Converter = void (*)(const Real*, int64_t, Real, Real, void*);
+
+  void Convert(const Real* values, int64_t count, Real scale, Real bias, int64_t index) const {
+    convert_(values, count, scale, bias,
+             static_cast<std::byte*>(region_.output) + index * ElementSize(region_.output_type));
+  }
+
+  void Repeat(int64_t count, int64_t index) const {
+    for (int64_t done = 0; done < count; done += kChunkPixels) {
+      Convert(staging_, std::min<int64_t>(count - done, kChunkPixels), 1, 0, index + done);
+    }
+  }
+
+  void WritePlanes(const Block<Real>& block, int pixel, int count) const {
+    for (int channel = 0; channel < block.channels; ++channel) {
+      const Real* values = block.values + channel * block.channel_pitch;
+      if (block.pixel_pitch != 1) {
+        for (int i = 0; i < count; ++i) staging_[i] = values[i * block.pixel_pitch];
+        values = staging_;
+      }
+      const ChannelRule<Real> rule = region_.RuleOf(block.first_channel + channel);
+      Convert(values, count, rule.scale, rule.bias, region_.OutputIndex(pixel, rule.destination));
+    }
+  }
+
+  // The block holds every channel.
+  void WriteInterleaved(const Block<Real>& block, int pixel, int count) const {
+    const int channels = block.channels;
+    const int64_t index = region_.OutputIndex(pixel, 0);
+    if (block.pixel_pitch != 1 && region_.channel_rules == nullptr) {
+      Convert(block.values, int64_t{count} * channels, region_.sample_weight, 0, index);
+      return;
+    }
+    if (block.pixel_pitch == 1 && channels == 3) {
+      Interleave<3>(block, count);
+    } else if (block.pixel_pitch == 1 && channels == 4) {
+      Interleave<4>(block, count);
+    } else {
+      for (int channel = 0; channel < channels; ++channel) {
+        const ChannelRule<Real> rule = region_.RuleOf(channel);
+        const Real* values = block.values + channel * block.channel_pitch;
+        for (int i = 0; i < count; ++i) {
+          staging_[i * channels + rule.destination] = values[i * block.pixel_pitch] * rule.scale + rule.bias;
+        }
+      }
+    }
+    Convert(staging_, int64_t{count} * channels, 1, 0, index);
+  }
+
+  template <int kChannels>
+  void Interleave(const Block<Real>& block, int count) const {
+    const Lanes<Real> d;
+    const Real* rows[kChannels] = {};
+    ChannelRule<Real> rules[kChannels];
+    for (int channel = 0; channel < kChannels; ++channel) {
+      const ChannelRule<Real> rule = region_.RuleOf(channel);
+      rows[rule.destination] = block.values + channel * block.channel_pitch;
+      rules[rule.destination] = rule;
+    }
+    Real* HWY_RESTRICT staging = staging_;
+    for (int i = 0; i < count; i += kLanes<Real>) {
+      const auto at = [&](int k) HWY_ATTR {
+        return hn::MulAdd(hn::LoadU(d, rows[k] + i), hn::Set(d, rules[k].scale), hn::Set(d, rules[k].bias));
+      };
+      if constexpr (kChannels == 3) {
+        hn::StoreInterleaved3(at(0), at(1), at(2), d, staging + 3 * i);
+      } else {
+        hn::StoreInterleaved4(at(0), at(1), at(2), at(3), d, staging + 4 * i);
+      }
+    }
+  }
+
+  const Region<Real>& region_;
+  Real* staging_;
+  Converter convert_;
+};
+
+}  // namespace gridsnip::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

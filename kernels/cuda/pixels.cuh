@@ -1,0 +1,33 @@
+// Reading and writing each pixel type on a GPU.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "gridsnip/kernels/pixel_types.h"
+
+namespace gridsnip::cuda {
+
+using Pixels = PixelTypes<__half, __nv_bfloat16>;
+
+template <typename Real, typename Pixel>
+__device__ __forceinline__ Real Load(const Pixel* pixel) {
+  return static_cast<Real>(static_cast<RealFor<Pixel>>(__ldg(pixel)));
+}
+
+// Integers round to nearest and saturate, and NaN becomes 0. The store streams, so that an output
+// does not push the sources out of the cache.
+template <typename Pixel, typename Real>
+__device__ __forceinline__ void Store(Pixel* pixel, Real value) {
+  if constexpr (std::is_integral_v<Pixel>) {
+    __stcs(pixel, static_cast<Pixel>(min(__float2uint_rn(value), uint32_t{std::numeric_limits<Pixel>::max()})));
+  } else {
+    __stcs(pixel, static_cast<Pixel>(static_cast<RealFor<Pixel>>(value)));
+  }
+}
+
+}  // namespace gridsnip::cuda

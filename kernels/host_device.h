@@ -1,0 +1,14 @@
+#pragma once
+
+// Marks the rules that the host and both kernels share.
+#ifdef __CUDACC__
+#define GRIDSNIP_SHARED __host__ __device__ __forceinline__
+#else
+#define GRIDSNIP_SHARED inline __attribute__((always_inline))
+#endif
+
+#ifdef __CUDA_ARCH__
+#define GRIDSNIP_UNROLL _Pragma("unroll")
+#else
+#define GRIDSNIP_UNROLL
+#endif

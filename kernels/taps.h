@@ -1,0 +1,175 @@
+// The sampling rules for one point at a time.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "gridsnip/kernels/host_device.h"
+#include "gridsnip/kernels/region.h"
+
+namespace gridsnip {
+
+inline constexpr float kCubicA = -0.75F;
+
+// Along one side.
+constexpr int TapCount(Filter filter) {
+  return filter == Filter::kNearest ? 1 : filter == Filter::kBilinear ? 2 : 4;
+}
+
+// Calls `visit.operator()<filter>()`.
+template <typename Visit>
+auto VisitFilter(Filter filter, Visit visit) {
+  switch (filter) {
+    case Filter::kNearest:
+      return visit.template operator()<Filter::kNearest>();
+    case Filter::kBicubic:
+      return visit.template operator()<Filter::kBicubic>();
+    default:
+      return visit.template operator()<Filter::kBilinear>();
+  }
+}
+
+namespace point {
+
+template <typename Real>
+struct Lane {};
+
+// clang-format off
+template <typename T> GRIDSNIP_SHARED T Set(Lane<T>, std::type_identity_t<T> value) { return value; }
+template <typename T> GRIDSNIP_SHARED T Add(T a, T b) { return a + b; }
+template <typename T> GRIDSNIP_SHARED T Sub(T a, T b) { return a - b; }
+template <typename T> GRIDSNIP_SHARED T Mul(T a, T b) { return a * b; }
+template <typename T> GRIDSNIP_SHARED T Div(T a, T b) { return a / b; }
+template <typename T> GRIDSNIP_SHARED T Abs(T a) { return std::fabs(a); }
+template <typename T> GRIDSNIP_SHARED T Floor(T a) { return std::floor(a); }
+template <typename T> GRIDSNIP_SHARED T Round(T a) { return std::rint(a); }
+template <typename T> GRIDSNIP_SHARED bool Ge(T a, T b) { return a >= b; }
+template <typename T> GRIDSNIP_SHARED bool Le(T a, T b) { return a <= b; }
+template <typename T> GRIDSNIP_SHARED T IfThenElseZero(bool mask, T a) { return mask ? a : 0; }
+GRIDSNIP_SHARED bool And(bool a, bool b) { return a && b; }
+#ifdef __CUDA_ARCH__
+template <typename T> GRIDSNIP_SHARED T Min(T a, T b) { return std::fmin(a, b); }
+template <typename T> GRIDSNIP_SHARED T Max(T a, T b) { return std::fmax(a, b); }
+template <typename T> GRIDSNIP_SHARED T MulAdd(T a, T b, T c) { return std::fma(a, b, c); }
+#else
+template <typename T> GRIDSNIP_SHARED T Min(T a, T b) { return a < b ? a : b; }
+template <typename T> GRIDSNIP_SHARED T Max(T a, T b) { return a > b ? a : b; }
+template <typename T> GRIDSNIP_SHARED T MulAdd(T a, T b, T c) { return a * b + c; }
+#endif
+// clang-format on
+
+template <typename T>
+GRIDSNIP_SHARED T Reciprocal(Lane<T>, T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    // One instruction, within an ulp, and exact for the 1 of an affine mapping.
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
+    return inverse;
+  }
+#endif
+  return 1 / value;
+}
+
+#include "gridsnip/kernels/rules-inl.h"
+
+template <typename Real>
+struct Point {
+  Real x;
+  Real y;
+};
+
+// The source coordinates of one sample of each of a column of output pixels, from row `top` down.
+// Those of rows past the crop mean nothing.
+template <typename Real, int kRows>
+GRIDSNIP_SHARED void LocateColumn(const Region<Real>& region, int top, int column, int sample_y,
+                                  int sample_x, Point<Real> (&points)[kRows]) {
+  if (region.coordinates != nullptr) {
+    GRIDSNIP_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      const int row = i == 0 ? top : std::min(top + i, region.height - 1);
+      const Real* pair = region.coordinates + int64_t{2} * (row * region.width + column);
+      points[i] = {pair[0], pair[1]};
+    }
+    return;
+  }
+  const Real s = column + SampleOffset(sample_x, region.sample_step_x);
+  const Real t = top + SampleOffset(sample_y, region.sample_step_y);
+  GRIDSNIP_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    MapPoint(Lane<Real>(), region.mapping, s, i == 0 ? t : t + i, points[i].x, points[i].y);
+  }
+}
+
+template <typename Real>
+GRIDSNIP_SHARED Point<Real> Locate(const Region<Real>& region, int row, int column, int sample_y,
+                                   int sample_x) {
+  Point<Real> points[1];
+  LocateColumn(region, row, column, sample_y, sample_x, points);
+  return points[0];
+}
+
+template <typename Real, Filter kFilter>
+struct AxisTaps {
+  // Always within the source, so that a tap can be read before `inside` is looked at.
+  int index[TapCount(kFilter)];
+  Real weight[TapCount(kFilter)];
+  // A tap that is outside along either side has the fill value.
+  bool inside[TapCount(kFilter)];
+  Real fraction;
+};
+
+template <Filter kFilter, typename Real>
+GRIDSNIP_SHARED AxisTaps<Real, kFilter> TapsAlong(const Axis<Real>& axis, Padding padding,
+                                                  Real coordinate, bool kept) {
+  const Lane<Real> d;
+  const Real centre = FilterCentre<kFilter>(d, axis, padding, coordinate, kept);
+  const Real first = FirstTap<kFilter>(d, centre);
+  AxisTaps<Real, kFilter> taps;
+  taps.fraction = centre - Floor(centre);
+  GRIDSNIP_UNROLL
+  for (int i = 0; i < TapCount(kFilter); ++i) {
+    Real index = first + i;
+    if (kFilter == Filter::kBicubic && padding != Padding::kZeros) {
+      index = BringInside(d, axis, padding, index);
+    }
+    const Real limited = Limit(d, index, Real{0}, axis.last);
+    taps.index[i] = static_cast<int>(limited);
+    taps.weight[i] = TapWeight<kFilter>(d, taps.fraction, i);
+    taps.inside[i] = kept && limited == index;
+  }
+  return taps;
+}
+
+template <typename Real, Filter kFilter>
+struct Taps {
+  AxisTaps<Real, kFilter> x;
+  AxisTaps<Real, kFilter> y;
+  bool kept;
+};
+
+template <Filter kFilter, typename Real>
+GRIDSNIP_SHARED Taps<Real, kFilter> TapsAt(const Region<Real>& region, Point<Real> point) {
+  const bool kept = IsKept(Lane<Real>(), region.x, region.y, point.x, point.y);
+  return {TapsAlong<kFilter>(region.x, region.padding, point.x, kept),
+          TapsAlong<kFilter>(region.y, region.padding, point.y, kept), kept};
+}
+
+// Calls `visit(tap_y, tap_x, offset, inside)` for each tap, with its offset in elements.
+template <typename Real, Filter kFilter, typename Stride, typename Visit>
+GRIDSNIP_SHARED void ForEachTap(const Taps<Real, kFilter>& taps, Stride row_stride,
+                                Stride pixel_stride, Visit visit) {
+  GRIDSNIP_UNROLL
+  for (int i = 0; i < TapCount(kFilter); ++i) {
+    GRIDSNIP_UNROLL
+    for (int j = 0; j < TapCount(kFilter); ++j) {
+      visit(i, j, int64_t{taps.y.index[i]} * row_stride + int64_t{taps.x.index[j]} * pixel_stride,
+            taps.y.inside[i] && taps.x.inside[j]);
+    }
+  }
+}
+
+}  // namespace point
+}  // namespace gridsnip
