@@ -1,3 +1,3 @@
 gridsnip_library(test_support
-  SOURCES test_data.cc
+  SOURCES reference.cc test_data.cc
   PUBLIC gridsnip::core GTest::gmock nlohmann_json::nlohmann_json)

@@ -15,6 +15,9 @@ struct ReferenceImage {
   Layout layout = Layout::kChannelsLast;
   std::vector<double> values;
   double scale = 1;
+  // Moves every sample by this many pixels, to see what rounding of coordinates can do.
+  double nudge_x = 0;
+  double nudge_y = 0;
 
   [[nodiscard]] int64_t Index(int64_t y, int64_t x, int64_t channel) const {
     return layout == Layout::kChannelsLast ? (y * width + x) * channels + channel
