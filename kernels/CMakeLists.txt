@@ -4,7 +4,7 @@ find_package(TBB CONFIG REQUIRED)
 gridsnip_library(kernels
   SOURCES
     crop_sizes.cc fault.cc launch_tables.cc option_checks.cc region_indices.cc sample_plan.cc
-    cpu/parallel_for.cc cpu/sample.cc
+    cpu/parallel_for.cc cpu/sample.cc cpu/sample_backward.cc
   PUBLIC gridsnip::core absl::function_ref
   PRIVATE hwy::hwy TBB::tbb)
 
@@ -15,7 +15,11 @@ target_compile_options(gridsnip_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
 
 if(GRIDSNIP_CUDA)
-  target_sources(gridsnip_kernels PRIVATE cuda/launch.cc cuda/sample.cu)
+  target_sources(gridsnip_kernels PRIVATE cuda/launch.cc cuda/region_indices.cu cuda/sample.cu cuda/sample_backward.cu)
   target_compile_definitions(gridsnip_kernels PUBLIC GRIDSNIP_HAS_CUDA)
   target_link_libraries(gridsnip_kernels PUBLIC CUDA::cudart_static)
+endif()
+
+if(GRIDSNIP_TORCH)
+  add_subdirectory(torch)
 endif()

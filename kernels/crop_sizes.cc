@@ -15,9 +15,11 @@ namespace {
 
 // Sides are doubles until they are known to be within the limits.
 template <typename... Name>
-absl::StatusOr<Placement> CheckedSize(double height, double width, double least, const Name&... name) {
+absl::StatusOr<Placement> CheckedSize(double height, double width, double least,
+                                      const Name&... name) {
   if (height < least || width < least) {
-    return Invalid(name..., " is ", height, " high and ", width, " wide; expected at least ", least);
+    return Invalid(name..., " is ", height, " high and ", width, " wide; expected at least ",
+                   least);
   }
   if (!(height <= kMaxSide && width <= kMaxSide && height * width <= kMaxCropPixels)) {
     return PastLimit(name..., " is ", height, " high and ", width, " wide; the limit is ", kMaxSide,
@@ -53,8 +55,9 @@ absl::StatusOr<Placement> SizeRaggedCrops(const SampleSpec& spec, SamplePlan& pl
                      " regions");
     }
     for (int32_t i = 0; i < regions; ++i) {
-      GRIDSNIP_ASSIGN_OR_RETURN(plan.placements[i], CheckedSize((*sizes)[i].height, (*sizes)[i].width,
-                                                                1, "sizes[", i, "]"));
+      GRIDSNIP_ASSIGN_OR_RETURN(
+          plan.placements[i],
+          CheckedSize((*sizes)[i].height, (*sizes)[i].width, 1, "sizes[", i, "]"));
     }
     return Placement{};
   }
@@ -148,7 +151,8 @@ absl::Status PlanCropSizes(const SampleSpec& spec, SamplePlan& plan) {
   for (Placement& crop : plan.placements) {
     crop.offset = values;
     const Placement& taken = options.packed ? crop : slot;
-    if (__builtin_add_overflow(values, int64_t{settings.channels} * taken.height * taken.width, &values)) {
+    if (__builtin_add_overflow(values, int64_t{settings.channels} * taken.height * taken.width,
+                               &values)) {
       return PastLimit("the size of the output overflows 64 bits");
     }
   }

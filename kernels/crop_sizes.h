@@ -6,7 +6,8 @@
 
 namespace gridsnip {
 
-// Sets the plan's placements, output shape and slot size. Needs its settings, parameters and indices.
+// Sets the plan's placements, output shape and slot size. Needs its settings, parameters and
+// indices.
 absl::Status PlanCropSizes(const SampleSpec& spec, SamplePlan& plan);
 
 // The scale of the source that a region of the plan names.

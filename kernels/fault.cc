@@ -17,8 +17,9 @@ absl::Status ToStatus(Fault fault) {
       return Invalid("region ", fault.region,
                      " is too large; expected a position and sides that fit in float32");
     case Problem::kTooManySamples:
-      return PastLimit("region ", fault.region, " is too large for automatic sampling at this size: ",
-                       "the limit is ", kMaxSamplesEachWay, " samples per output pixel each way");
+      return PastLimit("region ", fault.region,
+                       " is too large for automatic sampling at this size: ", "the limit is ",
+                       kMaxSamplesEachWay, " samples per output pixel each way");
     case Problem::kBadCounts:
       return Invalid("counts has a negative element, or does not sum to the number of regions");
   }

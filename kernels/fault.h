@@ -11,7 +11,9 @@
 
 namespace gridsnip {
 
+// `place` may be null.
 GRIDSNIP_SHARED void Report(Fault* place, Fault fault) {
+  if (place == nullptr) return;
 #ifdef __CUDA_ARCH__
   *reinterpret_cast<volatile uint64_t*>(place) = std::bit_cast<uint64_t>(fault);
 #else

@@ -120,7 +120,7 @@ GRIDSNIP_SHARED Outline OutlineOf(const JobSettings& job, const double* values, 
 
 struct Geometry {
   Mapping<double> mapping = {};
-  // The lengths in the source that the crop's width and height span.
+  // Of the region, in source pixels. A matrix has one only under automatic sampling.
   Vector2 extent = {};
   int samples_x = 1;
   int samples_y = 1;
@@ -141,25 +141,28 @@ GRIDSNIP_SHARED void MapOutline(const Outline& outline, bool perspective, int he
     const double top_right = Cross(outline.top, outline.right);
     const double bottom_left = Cross(outline.bottom, outline.left);
     const double bottom_right = Cross(outline.bottom, outline.right);
-    geometry.degenerate =
-        !(top_left * bottom_right > 0 && top_right * bottom_right > 0 && bottom_left * bottom_right > 0);
+    geometry.degenerate = !(top_left * bottom_right > 0 && top_right * bottom_right > 0 &&
+                            bottom_left * bottom_right > 0);
     const Vector2 far = {bottom_left / bottom_right, top_right / bottom_right};
     across = across * far.x;
     down = down * far.y;
     twist = {0, 0};
     depth = far - Vector2{1, 1};
   }
+  // A box's own steps are true quotients, so that a box of the crop's size has steps of exactly 1.
   const double per_pixel = 1 / (static_cast<double>(width) * height);
+  const double per_s = per_pixel * height;
+  const double per_t = per_pixel * width;
   geometry.mapping = {outline.origin.x,
                       outline.origin.y,
-                      {0, across.x / width, down.x / height, twist.x * per_pixel},
-                      {0, across.y / width, down.y / height, twist.y * per_pixel},
-                      {1, depth.x / width, depth.y / height, 0}};
+                      {0, across.x / width, down.x * per_t, twist.x * per_pixel},
+                      {0, across.y * per_s, down.y / height, twist.y * per_pixel},
+                      {1, depth.x * per_s, depth.y * per_t, 0}};
   geometry.extent = {outline.width, outline.height};
 }
 
 // `m` is 3 by 3, from source to output with pixel centres on integers.
-GRIDSNIP_SHARED void MapMatrix(const double* m, int height, int width, Geometry& geometry) {
+GRIDSNIP_SHARED void MapMatrix(const double* m, Geometry& geometry) {
   // A row of the adjugate, shifted so that it takes continuous output coordinates.
   const auto row = [&](int a, int b) {
     const double per_s = m[3 + a] * m[6 + b] - m[3 + b] * m[6 + a];
@@ -167,8 +170,7 @@ GRIDSNIP_SHARED void MapMatrix(const double* m, int height, int width, Geometry&
     const double constant = m[a] * m[3 + b] - m[b] * m[3 + a];
     return Polynomial<double>{constant - 0.5 * (per_s + per_t), per_s, per_t, 0};
   };
-  Mapping<double>& map = geometry.mapping;
-  map = {0.5, 0.5, row(1, 2), row(2, 0), row(0, 1)};
+  const Mapping<double> map = {0, 0, row(1, 2), row(2, 0), row(0, 1)};
 
   // A determinant that is only the rounding error of its terms counts as zero.
   const auto magnitude = [&](int i, int a, int b) {
@@ -178,29 +180,32 @@ GRIDSNIP_SHARED void MapMatrix(const double* m, int height, int width, Geometry&
   const double terms = magnitude(0, 1, 2) + magnitude(1, 2, 0) + magnitude(2, 0, 1);
   geometry.degenerate = !(fabs(determinant) > 8 * DBL_EPSILON * terms);
 
-  const double unit = std::max(fabs(map.w.constant), fabs(map.w.per_s) + fabs(map.w.per_t));
-  const auto normalise = [&](Polynomial<double>& p) {
-    p = {p.constant / unit, p.per_s / unit, p.per_t / unit, 0};
+  // Brought into float32's range, with w = 1 for an affine matrix.
+  const double factor = 1 / std::max(fabs(map.w.constant), fabs(map.w.per_s) + fabs(map.w.per_t));
+  const auto scaled = [&](const Polynomial<double>& p) {
+    return Polynomial<double>{p.constant * factor, p.per_s * factor, p.per_t * factor, 0};
   };
-  normalise(map.x);
-  normalise(map.y);
-  normalise(map.w);
+  geometry.mapping = {0.5, 0.5, scaled(map.x), scaled(map.y), scaled(map.w)};
+}
 
+// The lengths in the source that a crop's width and height span.
+GRIDSNIP_SHARED Vector2 ExtentOf(const Mapping<double>& map, int height, int width) {
   const auto at = [&](double s, double t) {
     const auto value = [&](const Polynomial<double>& p) {
       return p.constant + p.per_s * s + p.per_t * t;
     };
     return Vector2{value(map.x), value(map.y)} * (1 / value(map.w));
   };
-  geometry.extent = {Longer(at(width, 0) - at(0, 0), at(width, height) - at(0, height)),
-                     Longer(at(0, height) - at(0, 0), at(width, height) - at(width, 0))};
+  return {Longer(at(width, 0) - at(0, 0), at(width, height) - at(0, height)),
+          Longer(at(0, height) - at(0, 0), at(width, height) - at(width, 0))};
 }
 
 GRIDSNIP_SHARED bool FitsFloat(const Mapping<double>& map) {
   const auto size = [](const Polynomial<double>& p) {
     return fabs(p.constant) + fabs(p.per_s) + fabs(p.per_t) + fabs(p.per_st);
   };
-  return fabs(map.origin_x) + fabs(map.origin_y) + size(map.x) + size(map.y) + size(map.w) <= FLT_MAX;
+  return fabs(map.origin_x) + fabs(map.origin_y) + size(map.x) + size(map.y) + size(map.w) <=
+         FLT_MAX;
 }
 
 // The samples that `auto` takes along one side, before any limit.
@@ -228,17 +233,21 @@ GRIDSNIP_SHARED bool AllFinite(const double (&values)[kMaxRegionValues]) {
   return finite;
 }
 
-GRIDSNIP_SHARED Geometry GeometryOf(const JobSettings& job, const double (&values)[kMaxRegionValues],
-                                    double scale, int height, int width) {
+GRIDSNIP_SHARED Geometry GeometryOf(const JobSettings& job,
+                                    const double (&values)[kMaxRegionValues], double scale,
+                                    int height, int width) {
   Geometry geometry;
   if (!AllFinite(values)) return {.problem = Problem::kNotFinite};
   if (job.kind == RegionKind::kMatrices) {
-    MapMatrix(values, height, width, geometry);
+    MapMatrix(values, geometry);
+    if (job.samples == kAutoSamples) geometry.extent = ExtentOf(geometry.mapping, height, width);
     geometry.degenerate |= !FitsFloat(geometry.mapping);
   } else {
     const Outline outline = OutlineOf(job, values, scale);
-    if (!(outline.width <= FLT_MAX && outline.height <= FLT_MAX)) return {.problem = Problem::kTooLarge};
-    MapOutline(outline, job.kind == RegionKind::kQuads && job.quad_mapping == QuadMapping::kPerspective,
+    if (!(outline.width <= FLT_MAX && outline.height <= FLT_MAX))
+      return {.problem = Problem::kTooLarge};
+    MapOutline(outline,
+               job.kind == RegionKind::kQuads && job.quad_mapping == QuadMapping::kPerspective,
                height, width, geometry);
     if (!geometry.degenerate && !FitsFloat(geometry.mapping)) geometry.problem = Problem::kTooLarge;
     geometry.degenerate |= job.box_rule == BoxRule::kRoiAligned && job.samples == kAutoSamples &&

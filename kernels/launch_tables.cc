@@ -16,7 +16,7 @@ std::vector<SourceEntry> SourceEntries(const SampleTask& task) {
     const SourceShape& shape = plan.sources[i];
     const Strides strides = StridesOf(task, i);
     entries.push_back({.pixels = task.sources[i].pixels,
-                       .channel_stride = strides.channel,
+                       .channel_stride = static_cast<uint32_t>(strides.channel),
                        .row_stride = static_cast<int32_t>(strides.row),
                        .pixel_stride = static_cast<int32_t>(strides.pixel),
                        .height = static_cast<int32_t>(shape.height),
@@ -65,7 +65,8 @@ void LaunchTables::Add(const SampleTask& task, const Tiling& tiling,
       .settings = plan.settings,
       .tiling = tiling,
       .sources = Append(SourceEntries(task)),
-      .placements = Append(plan.settings.kind == RegionKind::kPoints ? plan.point_runs : plan.placements),
+      .placements =
+          Append(plan.settings.kind == RegionKind::kPoints ? plan.point_runs : plan.placements),
       .channel_rules = {plan.key.source_type == ElementType::kFloat64
                             ? Append(plan.channel_rules).offset
                             : Append(SinglePrecision(plan.channel_rules)).offset},
@@ -89,8 +90,8 @@ void LaunchTables::ListTiles() {
     const JobSettings& settings = job(index).settings;
     const Placement* placements = job(index).placements.In(bytes_.data());
     for (int32_t region = 0; region < settings.regions; ++region) {
-      const int64_t parts =
-          PartCount(job(index), SlotOf(settings, settings.packed ? placements[region] : Placement{}));
+      const int64_t parts = PartCount(
+          job(index), SlotOf(settings, settings.packed ? placements[region] : Placement{}));
       for (int32_t part = 0; part < parts; ++part) tiles.push_back({index, region, part});
     }
   }

@@ -15,7 +15,9 @@ namespace {
 
 bool FitsFloat(double value) { return std::fabs(value) <= FLT_MAX; }
 
-bool HasOutline(RegionKind kind) { return !ListsCoordinates(kind) && kind != RegionKind::kMatrices; }
+bool HasOutline(RegionKind kind) {
+  return !ListsCoordinates(kind) && kind != RegionKind::kMatrices;
+}
 
 absl::Status CheckSources(const SampleSpec& spec) {
   if (!IsPixelType(spec.source_type)) {
@@ -34,9 +36,11 @@ absl::Status CheckSources(const SampleSpec& spec) {
       return Invalid("sources[", i, "] is ", height, " high and ", width,
                      " wide; expected at least one pixel");
     }
-    if (std::max(height, width) > kMaxSide || width * spec.channels > std::numeric_limits<int32_t>::max()) {
+    if (std::max(height, width) > kMaxSide ||
+        height * width > std::numeric_limits<uint32_t>::max() ||
+        width * spec.channels > std::numeric_limits<int32_t>::max()) {
       return PastLimit("sources[", i, "] is ", height, " high and ", width, " wide; the limit is ",
-                       kMaxSide, " pixels a side and 2^31 values a row");
+                       kMaxSide, " pixels a side, 2^32 in all, and 2^31 values a row");
     }
     if (!(scale > 0 && FitsFloat(scale))) {
       return Invalid("sources[", i, "].scale is ", scale, "; expected a finite number above 0");
@@ -80,8 +84,8 @@ absl::Status CheckSampling(RegionKind kind, const SampleOptions& options) {
 absl::Status CheckPerChannel(std::string_view name, const std::vector<double>& values,
                              int64_t channels) {
   if (values.size() > 1 && std::ssize(values) != channels) {
-    return Invalid(name, " has ", values.size(), " values; expected 1, or one for each of ", channels,
-                   " channels");
+    return Invalid(name, " has ", values.size(), " values; expected 1, or one for each of ",
+                   channels, " channels");
   }
   for (size_t i = 0; i < values.size(); ++i) {
     if (!FitsFloat(values[i])) {
@@ -95,7 +99,8 @@ absl::StatusOr<std::vector<ChannelRule<double>>> ChannelRules(const SampleOption
                                                               int64_t channels) {
   const std::vector<int64_t>& order = options.channel_order;
   std::vector<ChannelRule<double>> rules;
-  if (channels == 0 || (order.empty() && options.mean.empty() && options.stddev.empty())) return rules;
+  if (channels == 0 || (order.empty() && options.mean.empty() && options.stddev.empty()))
+    return rules;
   GRIDSNIP_RETURN_IF_ERROR(CheckPerChannel("mean", options.mean, channels));
   GRIDSNIP_RETURN_IF_ERROR(CheckPerChannel("stddev", options.stddev, channels));
   if (!order.empty() && std::ssize(order) != channels) {
@@ -162,21 +167,21 @@ absl::Status PlanOptions(const SampleSpec& spec, SamplePlan& plan) {
   GRIDSNIP_ASSIGN_OR_RETURN(plan.output_layout, OutputLayout(spec));
   plan.key = {spec.source_type, options.filter};
   plan.sources = spec.sources;
-  plan.settings = {
-      .fill = options.fill,
-      .pad = options.pad,
-      .turn_ratio = options.turn_ratio.value_or(0),
-      .sources = static_cast<int32_t>(spec.sources.size()),
-      .channels = static_cast<int32_t>(spec.channels),
-      .samples = options.samples,
-      .kind = spec.kind,
-      .box_rule = spec.box_rule,
-      .quad_mapping = options.quad_mapping,
-      .padding = options.padding.value_or(HasOutline(spec.kind) ? Padding::kBorder : Padding::kZeros),
-      .align_corners = options.align_corners,
-      .packed = options.packed || spec.kind == RegionKind::kPoints,
-      .output_type = plan.output_type,
-      .output_layout = plan.output_layout};
+  plan.settings = {.fill = options.fill,
+                   .pad = options.pad,
+                   .turn_ratio = options.turn_ratio.value_or(0),
+                   .sources = static_cast<int32_t>(spec.sources.size()),
+                   .channels = static_cast<int32_t>(spec.channels),
+                   .samples = options.samples,
+                   .kind = spec.kind,
+                   .box_rule = spec.box_rule,
+                   .quad_mapping = options.quad_mapping,
+                   .padding = options.padding.value_or(HasOutline(spec.kind) ? Padding::kBorder
+                                                                             : Padding::kZeros),
+                   .align_corners = options.align_corners,
+                   .packed = options.packed || spec.kind == RegionKind::kPoints,
+                   .output_type = plan.output_type,
+                   .output_layout = plan.output_layout};
   return absl::OkStatus();
 }
 

@@ -139,41 +139,46 @@ GRIDSNIP_SHARED int SourceIndexOf(const std::byte* tables, const Job& job, int r
 
 template <typename Real>
 GRIDSNIP_SHARED Polynomial<Real> Narrow(const Polynomial<double>& p) {
-  return {Real(p.constant), Real(p.per_s), Real(p.per_t), Real(p.per_st)};
+  return {static_cast<Real>(p.constant), static_cast<Real>(p.per_s), static_cast<Real>(p.per_t),
+          static_cast<Real>(p.per_st)};
 }
 
-// A region with a bad index or bad numbers is reported, and gives the fill value.
+GRIDSNIP_SHARED Placement PlacementOf(const std::byte* tables, const Job& job, int index) {
+  if (const Placement* placements = job.placements.In(tables)) return placements[index];
+  const JobSettings& settings = job.settings;
+  return {settings.height, settings.width,
+          int64_t{index} * settings.height * settings.width * settings.channels};
+}
+
+// The next three fill in a part of `region` each, and can run at the same time. A region with a bad
+// index or bad numbers is reported, and gives the fill value.
+
 template <typename Real>
-GRIDSNIP_SHARED void ResolveRegion(const std::byte* tables, const Job& job, int index,
+GRIDSNIP_SHARED void ResolveSource(const std::byte* tables, const Job& job, int index,
+                                   Region<Real>& region) {
+  const int source = SourceIndexOf(tables, job, index);
+  region.source = job.sources.In(tables)[std::max(source, 0)];
+  region.x = AxisOf<Real>(job.settings, region.source.width);
+  region.y = AxisOf<Real>(job.settings, region.source.height);
+  region.padding = job.settings.padding;
+  region.fill = job.settings.fill;
+  if (source < 0) {
+    region.x.offset = region.x.keep_low = std::numeric_limits<Real>::quiet_NaN();
+    Report(job.fault, {Problem::kBadIndex, index});
+  }
+}
+
+template <typename Real>
+GRIDSNIP_SHARED void ResolveOutput(const std::byte* tables, const Job& job, int index,
                                    Region<Real>& region) {
   const JobSettings& settings = job.settings;
-  const bool listed = ListsCoordinates(settings.kind);
-  double values[kMaxRegionValues] = {};
-  if (const double* planned = job.planned_parameters.In(tables)) {
-    ReadRegion(settings, planned, index, values);
-  } else if (!listed) {
-    ReadRegion(settings, static_cast<const Real*>(job.regions), index, values);
-  }
-  const int source_index = SourceIndexOf(tables, job, index);
-  const SourceEntry source = job.sources.In(tables)[std::max(source_index, 0)];
-  region.source = source;
-  region.x = AxisOf<Real>(settings, source.width);
-  region.y = AxisOf<Real>(settings, source.height);
-  region.padding = settings.padding;
-  region.fill = settings.fill;
-  region.pad = settings.pad;
-
-  int64_t first_pixel = int64_t{index} * settings.height * settings.width;
-  Placement placement = {settings.height, settings.width, first_pixel * settings.channels};
-  if (const Placement* placements = job.placements.In(tables)) {
-    placement = placements[index];
-    if (listed) first_pixel = placement.offset / settings.channels;
-  }
+  const Placement placement = PlacementOf(tables, job, index);
   const Slot slot = SlotOf(settings, placement);
   const bool planar = settings.output_layout == Layout::kChannelsFirst;
   region.height = placement.height;
   region.width = placement.width;
   region.slot = slot;
+  region.pad = settings.pad;
   region.channels = settings.channels;
   region.channel_rules = static_cast<const ChannelRule<Real>*>(job.channel_rules.In(tables));
   region.output = job.output;
@@ -181,24 +186,52 @@ GRIDSNIP_SHARED void ResolveRegion(const std::byte* tables, const Job& job, int 
   region.output_channel_stride = planar ? slot.height * slot.width : 1;
   region.output_pixel_stride = planar ? 1 : settings.channels;
   region.output_type = settings.output_type;
+}
 
-  Geometry geometry;
-  if (!listed) geometry = GeometryOf(settings, values, source.scale, placement.height, placement.width);
+template <typename Real>
+GRIDSNIP_SHARED void ResolveMapping(const std::byte* tables, const Job& job, int index,
+                                    Region<Real>& region) {
+  const JobSettings& settings = job.settings;
+  const Placement placement = PlacementOf(tables, job, index);
+  if (ListsCoordinates(settings.kind)) {
+    const int64_t first = settings.kind == RegionKind::kGrid
+                              ? int64_t{index} * placement.height * placement.width
+                              : placement.offset / settings.channels;
+    region.coordinates = static_cast<const Real*>(job.regions) + 2 * first;
+    region.samples_x = region.samples_y = 1;
+    region.sample_weight = 1;
+    return;
+  }
+  double values[kMaxRegionValues];
+  if (const double* planned = job.planned_parameters.In(tables)) {
+    ReadRegion(settings, planned, index, values);
+  } else {
+    ReadRegion(settings, static_cast<const Real*>(job.regions), index, values);
+  }
+  const double scale = job.sources.In(tables)[std::max(SourceIndexOf(tables, job, index), 0)].scale;
+  const Geometry geometry = GeometryOf(settings, values, scale, placement.height, placement.width);
   const Mapping<double>& map = geometry.mapping;
-  region.coordinates = listed ? static_cast<const Real*>(job.regions) + 2 * first_pixel : nullptr;
-  region.mapping = {Real(map.origin_x), Real(map.origin_y), Narrow<Real>(map.x), Narrow<Real>(map.y),
-                    Narrow<Real>(map.w)};
+  region.coordinates = nullptr;
+  region.mapping = {static_cast<Real>(map.origin_x), static_cast<Real>(map.origin_y),
+                    Narrow<Real>(map.x), Narrow<Real>(map.y), Narrow<Real>(map.w)};
   region.samples_x = geometry.samples_x;
   region.samples_y = geometry.samples_y;
   region.sample_step_x = Real{1} / geometry.samples_x;
   region.sample_step_y = Real{1} / geometry.samples_y;
   region.sample_weight = Real{1} / (geometry.samples_x * geometry.samples_y);
-
-  const Problem problem = source_index < 0 ? Problem::kBadIndex : geometry.problem;
-  if (problem != Problem::kNone || geometry.degenerate) {
-    region.x.offset = region.x.keep_low = std::numeric_limits<Real>::quiet_NaN();
+  if (geometry.problem != Problem::kNone) Report(job.fault, {geometry.problem, index});
+  if (geometry.problem != Problem::kNone || geometry.degenerate) {
+    region.mapping.origin_x = std::numeric_limits<Real>::quiet_NaN();
   }
-  if (problem != Problem::kNone && job.fault != nullptr) Report(job.fault, {problem, index});
+}
+
+template <typename Real>
+GRIDSNIP_SHARED Region<Real> ResolveRegion(const std::byte* tables, const Job& job, int index) {
+  Region<Real> region = {};
+  ResolveSource(tables, job, index, region);
+  ResolveOutput(tables, job, index, region);
+  ResolveMapping(tables, job, index, region);
+  return region;
 }
 
 // The cells and the source channels of one tile.
@@ -224,8 +257,8 @@ GRIDSNIP_SHARED TileRange RangeOf(const Job& job, Slot slot, int part) {
           std::min(first_channel + tiling.channels, job.settings.channels)};
 }
 
-// A launch of one job with equal slots lists no tiles. Its regions vary fastest, so that those which
-// overlap read the same channels at about the same time, and find them in the cache.
+// A launch of one job with equal slots lists no tiles. Its regions vary fastest, so that those
+// which overlap read the same channels at about the same time, and find them in the cache.
 GRIDSNIP_SHARED Tile TileAt(const std::byte* tables, TableRef<Tile> tiles, int index) {
   if (const Tile* listed = tiles.In(tables)) return listed[index];
   const int regions = reinterpret_cast<const Job*>(tables)->settings.regions;

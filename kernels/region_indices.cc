@@ -4,7 +4,8 @@
 
 namespace gridsnip {
 
-absl::StatusOr<std::vector<int32_t>> CountsToIndices(absl::Span<const int64_t> counts, int64_t regions) {
+absl::StatusOr<std::vector<int32_t>> CountsToIndices(absl::Span<const int64_t> counts,
+                                                     int64_t regions) {
   int64_t total = 0;
   for (size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] < 0 || __builtin_add_overflow(total, counts[i], &total)) {
@@ -22,8 +23,8 @@ absl::StatusOr<std::vector<int32_t>> CountsToIndices(absl::Span<const int64_t> c
   return indices;
 }
 
-absl::StatusOr<std::vector<int32_t>> CheckedIndices(absl::Span<const int64_t> indices, int64_t regions,
-                                                    int64_t sources) {
+absl::StatusOr<std::vector<int32_t>> CheckedIndices(absl::Span<const int64_t> indices,
+                                                    int64_t regions, int64_t sources) {
   if (std::ssize(indices) != regions) {
     return Invalid("indices has ", indices.size(), " elements; expected one for each of ", regions,
                    " regions");

@@ -14,7 +14,8 @@ GRIDSNIP_SHARED V Evaluate(D d, const Polynomial<Real>& p, V s, V t) {
 // The source coordinates of the point (s, t) of a crop.
 template <class D, class V, typename Real>
 GRIDSNIP_SHARED void MapPoint(D d, const Mapping<Real>& map, V s, V t, V& x, V& y) {
-  const V w = MulAdd(Set(d, map.w.per_t), t, MulAdd(Set(d, map.w.per_s), s, Set(d, map.w.constant)));
+  const V w =
+      MulAdd(Set(d, map.w.per_t), t, MulAdd(Set(d, map.w.per_s), s, Set(d, map.w.constant)));
   const V inverse = Reciprocal(d, w);
   x = MulAdd(Evaluate(d, map.x, s, t), inverse, Set(d, map.origin_x));
   y = MulAdd(Evaluate(d, map.y, s, t), inverse, Set(d, map.origin_y));

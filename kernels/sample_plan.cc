@@ -81,7 +81,8 @@ absl::StatusOr<std::vector<int32_t>> SourceIndices(const SampleSpec& spec, int64
 
 absl::Status PlanRegions(const SampleSpec& spec, const SampleLimits& limits, SamplePlan& plan) {
   GRIDSNIP_ASSIGN_OR_RETURN(plan.settings.values_per_region, ValuesPerRegion(spec));
-  GRIDSNIP_RETURN_IF_ERROR(ByteSize(Name(spec.kind), ElementType::kFloat64, spec.regions_shape).status());
+  GRIDSNIP_RETURN_IF_ERROR(
+      ByteSize(Name(spec.kind), ElementType::kFloat64, spec.regions_shape).status());
   const int64_t regions = spec.regions_shape[0];
   int64_t most = std::numeric_limits<int32_t>::max();
   if (spec.kind != RegionKind::kPoints) most = std::min(most, limits.max_regions);
@@ -108,14 +109,16 @@ absl::StatusOr<double> CheckGeometry(const SampleSpec& spec, SamplePlan& plan) {
     return samples * std::max(settings.samples * settings.samples, 1);
   }
   for (int32_t region = 0; region < settings.regions; ++region) {
-    const Placement crop =
-        plan.placements.empty() ? Placement{settings.height, settings.width} : plan.placements[region];
+    const Placement crop = plan.placements.empty() ? Placement{settings.height, settings.width}
+                                                   : plan.placements[region];
     double values[kMaxRegionValues];
     ReadRegion(settings, plan.parameters.data(), region, values);
-    const Geometry geometry = GeometryOf(settings, values, ScaleOf(plan, region), crop.height, crop.width);
+    const Geometry geometry =
+        GeometryOf(settings, values, ScaleOf(plan, region), crop.height, crop.width);
     GRIDSNIP_RETURN_IF_ERROR(ToStatus({geometry.problem, region}));
     if (geometry.degenerate) plan.degenerate.push_back(region);
-    samples += (geometry.samples_x * geometry.samples_y - 1.0) * crop.height * crop.width * settings.channels;
+    samples += (geometry.samples_x * geometry.samples_y - 1.0) * crop.height * crop.width *
+               settings.channels;
   }
   return samples;
 }
@@ -133,7 +136,8 @@ absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const SampleLimits
   GRIDSNIP_RETURN_IF_ERROR(PlanOptions(spec, plan));
   GRIDSNIP_RETURN_IF_ERROR(PlanRegions(spec, limits, plan));
   GRIDSNIP_RETURN_IF_ERROR(PlanCropSizes(spec, plan));
-  GRIDSNIP_ASSIGN_OR_RETURN(plan.output_bytes, ByteSize("the output", plan.output_type, plan.output_shape));
+  GRIDSNIP_ASSIGN_OR_RETURN(plan.output_bytes,
+                            ByteSize("the output", plan.output_type, plan.output_shape));
   GRIDSNIP_RETURN_IF_ERROR(CheckReplySize("the output", plan.output_bytes, limits));
   GRIDSNIP_ASSIGN_OR_RETURN(const double samples, CheckGeometry(spec, plan));
   if (samples > std::min<double>(limits.max_samples, 0x1p62)) {

@@ -13,7 +13,8 @@ namespace gridsnip {
 
 struct SourceData {
   const void* pixels = nullptr;
-  // Unset: dense, in the source's layout. None is negative; `row` and `pixel` are below 2^31.
+  // Unset: dense, in the source's layout. None is negative; `channel` is below 2^32, and
+  // the others below 2^31.
   std::optional<Strides> strides;
 };
 

@@ -99,7 +99,7 @@ constexpr Strides DenseStrides(int64_t height, int64_t width, int64_t channels, 
 // Has no initialisers, so that it can lie in a GPU's shared memory.
 struct SourceEntry {
   const void* pixels;
-  int64_t channel_stride;
+  uint32_t channel_stride;
   int32_t row_stride;
   int32_t pixel_stride;
   int32_t height;
@@ -115,9 +115,11 @@ struct Tiling {
   int32_t cell_rows = 1;
   int32_t cells = 0;
   int32_t channels = 0;
-  // On a GPU, 2^lane_bits neighbouring threads share a pixel, and each takes `group` channels.
-  int16_t lane_bits = 0;
-  int16_t group = 1;
+  // On a GPU, 2^lane_bits neighbouring threads share a pixel, and each takes `group` channels at a
+  // time. When a tile has few pixels, `slices` such teams take turns at its channels.
+  int32_t lane_bits = 0;
+  int32_t group = 1;
+  int32_t slices = 1;
 };
 
 struct GradientTargets {

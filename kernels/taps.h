@@ -81,34 +81,18 @@ struct Point {
   Real y;
 };
 
-// The source coordinates of one sample of each of a column of output pixels, from row `top` down.
-// Those of rows past the crop mean nothing.
-template <typename Real, int kRows>
-GRIDSNIP_SHARED void LocateColumn(const Region<Real>& region, int top, int column, int sample_y,
-                                  int sample_x, Point<Real> (&points)[kRows]) {
-  if (region.coordinates != nullptr) {
-    GRIDSNIP_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      const int row = i == 0 ? top : std::min(top + i, region.height - 1);
-      const Real* pair = region.coordinates + int64_t{2} * (row * region.width + column);
-      points[i] = {pair[0], pair[1]};
-    }
-    return;
-  }
-  const Real s = column + SampleOffset(sample_x, region.sample_step_x);
-  const Real t = top + SampleOffset(sample_y, region.sample_step_y);
-  GRIDSNIP_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    MapPoint(Lane<Real>(), region.mapping, s, i == 0 ? t : t + i, points[i].x, points[i].y);
-  }
-}
-
+// The source coordinates of one sample of an output pixel.
 template <typename Real>
 GRIDSNIP_SHARED Point<Real> Locate(const Region<Real>& region, int row, int column, int sample_y,
                                    int sample_x) {
-  Point<Real> points[1];
-  LocateColumn(region, row, column, sample_y, sample_x, points);
-  return points[0];
+  if (region.coordinates != nullptr) {
+    const Real* pair = region.coordinates + int64_t{2} * (row * region.width + column);
+    return {pair[0], pair[1]};
+  }
+  Point<Real> point;
+  MapPoint(Lane<Real>(), region.mapping, column + SampleOffset(sample_x, region.sample_step_x),
+           row + SampleOffset(sample_y, region.sample_step_y), point.x, point.y);
+  return point;
 }
 
 template <typename Real, Filter kFilter>

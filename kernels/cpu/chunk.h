@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "gridsnip/kernels/pixel_types.h"
 #include "gridsnip/kernels/region.h"
 #include "gridsnip/kernels/taps.h"
@@ -26,21 +27,34 @@ int CropPixelsBefore(const Region<Real>& region, int pixel) {
   return row * region.width + std::min(pixel % region.slot.width, region.width);
 }
 
+// Calls `visit(done, pixel, run)` for each unbroken run of the slot among `count` pixels of the
+// crop, from number `first` on: `run` pixels from number `pixel` of the slot, after `done` others.
+template <typename Real, typename Visit>
+GRIDSNIP_SHARED void ForEachRun(const Region<Real>& region, int first, int count, Visit visit) {
+  for (int done = 0, run = 0; done < count; done += run) {
+    const int column = (first + done) % region.width;
+    run = region.width == region.slot.width ? count : std::min(count - done, region.width - column);
+    visit(done, (first + done) / region.width * region.slot.width + column, run);
+  }
+}
+
 // The taps of one sample that lie in the source, and what the others add.
 template <typename Real, Filter kFilter>
 struct TapList {
   static constexpr int kMost = TapCount(kFilter) * TapCount(kFilter);
 
-  GRIDSNIP_SHARED void Set(const point::Taps<Real, kFilter>& taps, const Strides& strides, Real fill) {
+  GRIDSNIP_SHARED void Set(const point::Taps<Real, kFilter>& taps, const Strides& strides,
+                           Real fill) {
     count = 0;
     filled = 0;
-    point::ForEachTap(taps, strides.row, strides.pixel, [&](int i, int j, int64_t offset, bool inside) {
-      const Real weight = taps.y.weight[i] * taps.x.weight[j];
-      offsets[count] = offset;
-      weights[count] = weight;
-      count += inside;
-      filled += inside ? 0 : weight * fill;
-    });
+    point::ForEachTap(taps, strides.row, strides.pixel,
+                      [&](int i, int j, int64_t offset, bool inside) {
+                        const Real weight = taps.y.weight[i] * taps.x.weight[j];
+                        offsets[count] = offset;
+                        weights[count] = weight;
+                        count += inside;
+                        filled += inside ? 0 : weight * fill;
+                      });
   }
 
   int64_t offsets[kMost];
@@ -83,6 +97,17 @@ struct Block {
   int channel_pitch;
   int first_channel;
   int channels;
+};
+
+inline constexpr int kShareChannels = 32;
+
+// Some channels of one source's gradient, and the regions that add to them.
+struct SourceShare {
+  const Job* job;
+  int32_t source;
+  absl::Span<const int32_t> regions;
+  int32_t first_channel;
+  int32_t channels;
 };
 
 }  // namespace gridsnip::cpu

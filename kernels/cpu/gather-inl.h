@@ -62,12 +62,15 @@ HWY_INLINE auto Unpack(const V* words, int index) {
 }
 
 // The 8-byte loads that cover one row of a pixel's taps.
-constexpr int LoadsPerRow(Filter filter, int pixel_bytes) { return (TapCount(filter) * pixel_bytes + 7) / 8; }
+constexpr int LoadsPerRow(Filter filter, int pixel_bytes) {
+  return (TapCount(filter) * pixel_bytes + 7) / 8;
+}
 
 // Blends the regular pixels of `kChannels` interleaved channels into rows of `values`.
 template <typename Pixel, Filter kFilter, int kChannels>
-HWY_NOINLINE void BlendSquares(const std::byte* plane, int row_bytes, const ChunkTaps<float, kFilter>& taps,
-                               int count, float* HWY_RESTRICT values, int channel_pitch) {
+HWY_NOINLINE void BlendSquares(const std::byte* plane, int row_bytes,
+                               const ChunkTaps<float, kFilter>& taps, int count,
+                               float* HWY_RESTRICT values, int channel_pitch) {
   constexpr int kTaps = TapCount(kFilter);
   constexpr int kLoads = LoadsPerRow(kFilter, kChannels * sizeof(Pixel));
   const Lanes<float> d;
@@ -81,7 +84,8 @@ HWY_NOINLINE void BlendSquares(const std::byte* plane, int row_bytes, const Chun
         const std::byte* base = plane + int64_t{row} * row_bytes + 8 * load;
         const int32_t* offsets = taps.byte_offsets + i;
         const auto even = hn::BitCast(Words(), LoadEverySecond<kLanes<float> / 2>(base, offsets));
-        const auto odd = hn::BitCast(Words(), LoadEverySecond<kLanes<float> / 2>(base, offsets + 1));
+        const auto odd =
+            hn::BitCast(Words(), LoadEverySecond<kLanes<float> / 2>(base, offsets + 1));
         words[2 * load] = hn::InterleaveEven(Words(), even, odd);
         words[2 * load + 1] = hn::InterleaveOdd(Words(), even, odd);
       }
@@ -121,8 +125,8 @@ template <typename Pixel, typename Real, Filter kFilter>
 HWY_NOINLINE void BlendListed(const SourceEntry& source, const ChunkTaps<Real, kFilter>& taps,
                               const Block<Real>& block) {
   for (int channel = 0; channel < block.channels; ++channel) {
-    const Pixel* plane =
-        static_cast<const Pixel*>(source.pixels) + (block.first_channel + channel) * source.channel_stride;
+    const Pixel* plane = static_cast<const Pixel*>(source.pixels) +
+                         int64_t{block.first_channel + channel} * source.channel_stride;
     Real* values = block.values + channel * block.channel_pitch;
     for (int i = 0; i < taps.listed_count; ++i) {
       const auto& list = taps.lists[i];
@@ -141,7 +145,8 @@ HWY_NOINLINE void BlendListed(const SourceEntry& source, const ChunkTaps<Real, k
 
 // Blends pixels that are all listed, with vectors across neighbouring channels.
 template <typename Pixel, typename Real, Filter kFilter>
-HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source, const ChunkTaps<Real, kFilter>& taps,
+HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
+                                      const ChunkTaps<Real, kFilter>& taps,
                                       const Block<Real>& block) {
   const Lanes<Real> d;
   const hn::Rebind<Pixel, Lanes<Real>> narrow;
@@ -156,10 +161,12 @@ HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source, const ChunkTaps
       for (int tap = 0; tap < list.count; ++tap) {
         const Pixel* first = pixels + list.offsets[tap] + channel;
         for (int k = 0; k < kVectors; ++k) {
-          sums[k] = hn::MulAdd(Widen(d, load(first + k * kLanes<Real>)), hn::Set(d, list.weights[tap]), sums[k]);
+          sums[k] = hn::MulAdd(Widen(d, load(first + k * kLanes<Real>)),
+                               hn::Set(d, list.weights[tap]), sums[k]);
         }
       }
-      for (int k = 0; k < kVectors; ++k) hn::StoreU(sums[k], d, values + channel + k * kLanes<Real>);
+      for (int k = 0; k < kVectors; ++k)
+        hn::StoreU(sums[k], d, values + channel + k * kLanes<Real>);
     };
     const auto whole = [&](const Pixel* first) HWY_ATTR { return hn::LoadU(narrow, first); };
     int channel = 0;

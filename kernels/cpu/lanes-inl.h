@@ -57,27 +57,30 @@ HWY_INLINE hn::VFromD<D> Narrow(D d, V values) {
     return Narrow(d, hn::DemoteTo(hn::Rebind<float, D>(), values));
   } else if constexpr (std::is_integral_v<Pixel>) {
     const V capped = hn::Min(values, hn::Set(wide, std::numeric_limits<Pixel>::max()));
-    return hn::DemoteTo(d, hn::NearestInt(hn::IfThenElseZero(hn::Gt(values, hn::Zero(wide)), capped)));
+    return hn::DemoteTo(d,
+                        hn::NearestInt(hn::IfThenElseZero(hn::Gt(values, hn::Zero(wide)), capped)));
   } else {
     return hn::DemoteTo(d, values);
   }
 }
 
-// Writes values * scale + bias as pixels. Reads up to a whole vector past the last value.
+// Writes values * scale + bias as pixels.
 template <typename Real, typename Pixel>
-HWY_NOINLINE void ConvertValues(const Real* HWY_RESTRICT values, int64_t count, Real scale, Real bias,
-                                void* output) {
+HWY_NOINLINE void ConvertValues(const Real* HWY_RESTRICT values, int64_t count, Real scale,
+                                Real bias, void* output) {
   // A vector holds fewer doubles than floats.
   using Widest = std::conditional_t<std::is_same_v<Pixel, double>, double, Real>;
   const hn::Rebind<Real, Lanes<Widest>> d;
   const hn::Rebind<Pixel, Lanes<Widest>> narrow;
-  const auto convert = [&](int64_t i) HWY_ATTR {
-    return Narrow(narrow, hn::MulAdd(hn::LoadU(d, values + i), hn::Set(d, scale), hn::Set(d, bias)));
+  const auto convert = [&](auto loaded) HWY_ATTR {
+    return Narrow(narrow, hn::MulAdd(loaded, hn::Set(d, scale), hn::Set(d, bias)));
   };
   auto* HWY_RESTRICT pixels = static_cast<Pixel*>(output);
   int64_t i = 0;
-  for (; i + kLanes<Widest> <= count; i += kLanes<Widest>) hn::StoreU(convert(i), narrow, pixels + i);
-  if (i < count) hn::StoreN(convert(i), narrow, pixels + i, count - i);
+  for (; i + kLanes<Widest> <= count; i += kLanes<Widest>)
+    hn::StoreU(convert(hn::LoadU(d, values + i)), narrow, pixels + i);
+  if (i < count)
+    hn::StoreN(convert(hn::LoadN(d, values + i, count - i)), narrow, pixels + i, count - i);
 }
 
 }  // namespace gridsnip::cpu::HWY_NAMESPACE

@@ -18,8 +18,8 @@ namespace gridsnip::cpu::HWY_NAMESPACE {
 
 // The coordinates of one sample of `count` pixels, which are numbered row by row through the crop.
 template <typename Real>
-HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int sample_y, int sample_x,
-                         Coordinates<Real>& HWY_RESTRICT found) {
+HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int sample_y,
+                         int sample_x, Coordinates<Real>& HWY_RESTRICT found) {
   const Lanes<Real> d;
   hn::VFromD<Lanes<Real>> x;
   hn::VFromD<Lanes<Real>> y;
@@ -64,12 +64,14 @@ HWY_NOINLINE void FillTapLists(const Region<Real>& region, const Coordinates<Rea
   const Strides strides = {0, region.source.row_stride, region.source.pixel_stride};
   for (int i = 0; i < taps.listed_count; ++i) {
     const int pixel = taps.listed_pixels[i];
-    taps.lists[i].Set(point::TapsAt<kFilter>(region, {at.x[pixel], at.y[pixel]}), strides, region.fill);
+    taps.lists[i].Set(point::TapsAt<kFilter>(region, {at.x[pixel], at.y[pixel]}), strides,
+                      region.fill);
   }
 }
 
 template <typename Real, Filter kFilter>
-void ListAllTaps(const Region<Real>& region, const Coordinates<Real>& at, ChunkTaps<Real, kFilter>& taps) {
+void ListAllTaps(const Region<Real>& region, const Coordinates<Real>& at,
+                 ChunkTaps<Real, kFilter>& taps) {
   taps.listed_count = at.count;
   for (int i = 0; i < at.count; ++i) taps.listed_pixels[i] = i;
   FillTapLists(region, at, taps);
@@ -84,8 +86,8 @@ struct ByteRows {
 };
 
 template <Filter kFilter>
-HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>& at, ByteRows bytes,
-                           ChunkTaps<float, kFilter>& HWY_RESTRICT taps) {
+HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>& at,
+                           ByteRows bytes, ChunkTaps<float, kFilter>& HWY_RESTRICT taps) {
   constexpr int kTaps = TapCount(kFilter);
   const Lanes<float> d;
   const hn::RebindToSigned<Lanes<float>> di;
@@ -102,20 +104,24 @@ HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>
     const auto kept = IsKept(d, across, down, x, y);
     constexpr float kMargin = kTaps == 4 ? 1 : 0;
     const auto is_square = [&]() HWY_ATTR {
-      return hn::And(hn::And(hn::Ge(centre_x, hn::Set(d, kMargin)), hn::Ge(centre_y, hn::Set(d, kMargin))),
-                     hn::And(hn::Lt(centre_x, hn::Set(d, across.last - kMargin)),
-                             hn::Lt(centre_y, hn::Set(d, down.last - kMargin))));
+      return hn::And(
+          hn::And(hn::Ge(centre_x, hn::Set(d, kMargin)), hn::Ge(centre_y, hn::Set(d, kMargin))),
+          hn::And(hn::Lt(centre_x, hn::Set(d, across.last - kMargin)),
+                  hn::Lt(centre_y, hn::Set(d, down.last - kMargin))));
     };
     auto square = hn::And(kept, is_square());
     if (HWY_UNLIKELY(!hn::AllTrue(d, square))) {
-      centre_x = hn::IfThenElse(square, centre_x, FilterCentre<kFilter>(d, across, padding, x, kept));
+      centre_x =
+          hn::IfThenElse(square, centre_x, FilterCentre<kFilter>(d, across, padding, x, kept));
       centre_y = hn::IfThenElse(square, centre_y, FilterCentre<kFilter>(d, down, padding, y, kept));
       square = hn::And(kept, is_square());
     }
-    const auto offset =
-        hn::Add(hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_y)), hn::Set(di, bytes.row)),
-                hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_x)), hn::Set(di, bytes.pixel)));
-    const auto regular = hn::And(hn::RebindMask(di, square), hn::Le(offset, hn::Set(di, bytes.last_start)));
+    const auto offset = hn::Add(
+        hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_y)), hn::Set(di, bytes.row)),
+        hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_x)),
+                hn::Set(di, bytes.pixel)));
+    const auto regular =
+        hn::And(hn::RebindMask(di, square), hn::Le(offset, hn::Set(di, bytes.last_start)));
     hn::Store(hn::IfThenElseZero(regular, offset), di, taps.byte_offsets + i);
     const auto fraction_x = hn::Sub(centre_x, hn::Floor(centre_x));
     const auto fraction_y = hn::Sub(centre_y, hn::Floor(centre_y));
@@ -133,7 +139,8 @@ HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>
 }
 
 // Empty unless the rectangle around the chunk's taps is small enough to be worth fetching whole.
-inline Footprint FindFootprint(const Region<float>& region, const Coordinates<float>& at, ByteRows bytes) {
+inline Footprint FindFootprint(const Region<float>& region, const Coordinates<float>& at,
+                               ByteRows bytes) {
   const Lanes<float> d;
   const auto range = [&](const Axis<float>& axis, const float* coordinates) HWY_ATTR {
     auto low = hn::Set(d, axis.last);
@@ -145,7 +152,8 @@ inline Footprint FindFootprint(const Region<float>& region, const Coordinates<fl
       high = hn::MaskedMaxOr(high, inside, high, index);
     }
     const int first = static_cast<int>(hn::ReduceMin(d, low));
-    return std::pair(first, static_cast<int>(std::min(hn::ReduceMax(d, high) + 1, axis.last)) - first + 1);
+    return std::pair(first,
+                     static_cast<int>(std::min(hn::ReduceMax(d, high) + 1, axis.last)) - first + 1);
   };
   const auto [left, columns] = range(region.x, at.x);
   const auto [top, rows] = range(region.y, at.y);

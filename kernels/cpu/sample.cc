@@ -32,10 +32,11 @@ std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
   if (std::is_same_v<Pixel, double> || (step != 1 && !packed)) return std::nullopt;
   const int64_t row = int64_t{source.row_stride} * sizeof(Pixel);
   const int pixel = step * sizeof(Pixel);
-  const int64_t span =
-      (source.height - 1) * row + (source.width - 1) * pixel + (packed ? channels : 1) * sizeof(Pixel);
+  const int64_t span = (source.height - 1) * row + (source.width - 1) * pixel +
+                       (packed ? channels : 1) * sizeof(Pixel);
   const int64_t last_start = span - (TapCount(kFilter) - 1) * row - 8 * LoadsPerRow(kFilter, pixel);
-  if (last_start < 0 || std::max(span, row) > std::numeric_limits<int32_t>::max()) return std::nullopt;
+  if (last_start < 0 || std::max(span, row) > std::numeric_limits<int32_t>::max())
+    return std::nullopt;
   return ByteRows{static_cast<int32_t>(row), pixel, static_cast<int32_t>(last_start)};
 }
 
@@ -49,10 +50,12 @@ class TileSampler {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
     across_channels_ = !byte_rows_ && region.source.channel_stride == 1 && channels > 4;
-    const int chunk = std::min(
-        kChunkPixels, across_channels_ ? DivideUp(kBlockValues, channels) : WholeVectors(DivideUp(kBlockValues, channels)));
+    const int chunk =
+        std::min(kChunkPixels, across_channels_ ? DivideUp(kBlockValues, channels)
+                                                : WholeVectors(DivideUp(kBlockValues, channels)));
     // A pixel of four channels is blended whole even when the source is a view of fewer.
-    const int64_t size = WholeVectors(std::max(chunk * std::max(channels, 4), kChunkPixels)) + 4 * kMaxLanes;
+    const int64_t size =
+        WholeVectors(std::max(chunk * std::max(channels, 4), kChunkPixels)) + 4 * kMaxLanes;
     if (size > capacity_) {
       scratch_ = hwy::AllocateAligned<Real>(3 * size);
       capacity_ = size;
@@ -64,13 +67,15 @@ class TileSampler {
     const int end = CropPixelsBefore(region, tile.end_cell);
     for (int first = CropPixelsBefore(region, tile.first_cell); first < end; first += chunk) {
       const int count = std::min(chunk, end - first);
-      Block<Real> block = {sums, across_channels_ ? channels : 1, across_channels_ ? 1 : WholeVectors(count),
-                           tile.first_channel, channels};
+      Block<Real> block = {sums, across_channels_ ? channels : 1,
+                           across_channels_ ? 1 : WholeVectors(count), tile.first_channel,
+                           channels};
       for (int i = 0; i < region.samples_y * region.samples_x; ++i) {
         Locate(region, first, count, i / region.samples_x, i % region.samples_x, coordinates_);
         block.values = i == 0 ? sums : sample;
         Blend(region, block, i == 0);
-        if (i > 0) Accumulate(sample, channels * (across_channels_ ? count : block.channel_pitch), sums);
+        if (i > 0)
+          Accumulate(sample, channels * (across_channels_ ? count : block.channel_pitch), sums);
       }
       block.values = sums;
       writer.WriteCrop(block, first, count);
@@ -107,18 +112,21 @@ class TileSampler {
     if (taps_.listed_count == count) return;
     const auto plane = [&](int channel) {
       return static_cast<const std::byte*>(source.pixels) +
-             (block.first_channel + channel) * source.channel_stride * sizeof(Pixel);
+             int64_t{block.first_channel + channel} * source.channel_stride * sizeof(Pixel);
     };
     if (source.pixel_stride != 1) {
-      const auto blend = source.pixel_stride == 3 ? BlendSquares<Pixel, kFilter, 3> : BlendSquares<Pixel, kFilter, 4>;
+      const auto blend = source.pixel_stride == 3 ? BlendSquares<Pixel, kFilter, 3>
+                                                  : BlendSquares<Pixel, kFilter, 4>;
       blend(plane(0), row_bytes, taps_, count, block.values, block.channel_pitch);
       return;
     }
     constexpr int kAhead = 2;
-    const Footprint footprint =
-        prefetch && block.channels > 2 * kAhead ? FindFootprint(region, coordinates_, *byte_rows_) : Footprint();
+    const Footprint footprint = prefetch && block.channels > 2 * kAhead
+                                    ? FindFootprint(region, coordinates_, *byte_rows_)
+                                    : Footprint();
     for (int channel = -kAhead; channel < block.channels; ++channel) {
-      if (channel + kAhead < block.channels) Prefetch(plane(channel + kAhead), row_bytes, footprint);
+      if (channel + kAhead < block.channels)
+        Prefetch(plane(channel + kAhead), row_bytes, footprint);
       if (channel < 0) continue;
       BlendSquares<Pixel, kFilter, 1>(plane(channel), row_bytes, taps_, count,
                                       block.values + channel * block.channel_pitch, 0);
@@ -139,8 +147,7 @@ void SampleTilesOf(const LaunchTables& tables, int64_t begin, int64_t end) {
   for (int64_t index = begin; index < end; ++index) {
     const Tile tile = TileAt(tables.bytes().data(), tables.tiles(), index);
     const Job& job = tables.job(tile.job);
-    Region<RealFor<Pixel>> region;
-    ResolveRegion(tables.bytes().data(), job, tile.region, region);
+    const auto region = ResolveRegion<RealFor<Pixel>>(tables.bytes().data(), job, tile.region);
     sampler.Run(region, RangeOf(job, region.slot, tile.part));
   }
 }

@@ -1,4 +1,5 @@
-// The last stage of the CPU kernel: normalises a block and writes it in the output's type and layout.
+// The last stage of the CPU kernel: normalises a block and writes it in the output's type and
+// layout.
 
 #if defined(GRIDSNIP_CPU_STORE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIDSNIP_CPU_STORE_INL_H_
@@ -27,20 +28,16 @@ class Writer {
         })) {}
 
   // Writes a block of `count` pixels, the first of which is pixel number `first` of the crop.
-  HWY_NOINLINE void WriteCrop(Block<Real> block, int first, int count) const {
-    while (count > 0) {
-      const int column = first % region_.width;
-      const int run = region_.width == region_.slot.width ? count : std::min(count, region_.width - column);
-      const int pixel = first / region_.width * region_.slot.width + column;
+  HWY_NOINLINE void WriteCrop(const Block<Real>& block, int first, int count) const {
+    ForEachRun(region_, first, count, [&](int done, int pixel, int run) HWY_ATTR {
+      Block<Real> rest = block;
+      rest.values += int64_t{done} * block.pixel_pitch;
       if (region_.output_pixel_stride == 1) {
-        WritePlanes(block, pixel, run);
+        WritePlanes(rest, pixel, run);
       } else {
-        WriteInterleaved(block, pixel, run);
+        WriteInterleaved(rest, pixel, run);
       }
-      block.values += int64_t{run} * block.pixel_pitch;
-      first += run;
-      count -= run;
-    }
+    });
   }
 
   // Writes the pad value to the tile's pixels that lie past the crop.
@@ -49,7 +46,8 @@ class Writer {
     std::fill_n(staging_, kChunkPixels, region_.pad);
     const int width = region_.slot.width;
     for (int row = tile.first_cell / width; row * width < tile.end_cell; ++row) {
-      const int first = std::max(tile.first_cell, row * width + (row < region_.height ? region_.width : 0));
+      const int first =
+          std::max(tile.first_cell, row * width + (row < region_.height ? region_.width : 0));
       const int64_t count = std::min(tile.end_cell, (row + 1) * width) - first;
       if (region_.output_pixel_stride != 1) {
         Repeat(count * region_.channels, region_.OutputIndex(first, 0));
@@ -104,7 +102,8 @@ class Writer {
         const ChannelRule<Real> rule = region_.RuleOf(channel);
         const Real* values = block.values + channel * block.channel_pitch;
         for (int i = 0; i < count; ++i) {
-          staging_[i * channels + rule.destination] = values[i * block.pixel_pitch] * rule.scale + rule.bias;
+          staging_[i * channels + rule.destination] =
+              values[i * block.pixel_pitch] * rule.scale + rule.bias;
         }
       }
     }
@@ -124,7 +123,8 @@ class Writer {
     Real* HWY_RESTRICT staging = staging_;
     for (int i = 0; i < count; i += kLanes<Real>) {
       const auto at = [&](int k) HWY_ATTR {
-        return hn::MulAdd(hn::LoadU(d, rows[k] + i), hn::Set(d, rules[k].scale), hn::Set(d, rules[k].bias));
+        return hn::MulAdd(hn::LoadU(d, rows[k] + i), hn::Set(d, rules[k].scale),
+                          hn::Set(d, rules[k].bias));
       };
       if constexpr (kChannels == 3) {
         hn::StoreInterleaved3(at(0), at(1), at(2), d, staging + 3 * i);

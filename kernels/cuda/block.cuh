@@ -15,7 +15,9 @@ struct BlockWork {
   Region<Real> region;
   TileRange range;
 
-  [[nodiscard]] __device__ const Job& job() const { return *reinterpret_cast<const Job*>(job_words); }
+  [[nodiscard]] __device__ const Job& job() const {
+    return *reinterpret_cast<const Job*>(job_words);
+  }
 };
 
 // `work` lies in shared memory. Every thread of the block calls this.
@@ -25,43 +27,91 @@ __device__ __forceinline__ void FindWork(const LaunchArguments& arguments, Block
   const std::byte* tables = arguments.uploaded != nullptr ? arguments.uploaded : arguments.tables;
   const Tile tile = TileAt(tables, arguments.tiles, blockIdx.x);
   if (threadIdx.x < sizeof(Job) / sizeof(uint32_t)) {
-    work.job_words[threadIdx.x] = reinterpret_cast<const uint32_t*>(tables + tile.job * sizeof(Job))[threadIdx.x];
+    work.job_words[threadIdx.x] =
+        reinterpret_cast<const uint32_t*>(tables + tile.job * sizeof(Job))[threadIdx.x];
   }
   __syncthreads();
-  if (threadIdx.x == 0) {
-    ResolveRegion(tables, work.job(), tile.region, work.region);
+  // Each part is a long chain of dependent steps, so each gets a warp.
+  if (threadIdx.x == 0) ResolveMapping(tables, work.job(), tile.region, work.region);
+  if (threadIdx.x == kWarp) ResolveSource(tables, work.job(), tile.region, work.region);
+  if (threadIdx.x == 2 * kWarp) {
+    ResolveOutput(tables, work.job(), tile.region, work.region);
     work.range = RangeOf(work.job(), work.region.slot, tile.part);
   }
   __syncthreads();
 }
 
-// One pixel, and some of its channels: `count` of them, `step` apart.
+// Keeps the compiler from moving reads of shared memory out of a loop, into registers that it then
+// has to spill.
+__device__ __forceinline__ void RereadSharedMemory() { asm volatile("" ::: "memory"); }
+
+// Channels that lie `step` apart.
+struct ChannelGroup {
+  int first;
+  int step;
+  int last;
+
+  [[nodiscard]] __device__ __forceinline__ bool Has(int k) const {
+    return k == 0 || first + k * step <= last;
+  }
+  // Past the end, the last channel.
+  __device__ __forceinline__ int operator[](int k) const {
+    return k == 0 ? first : min(first + k * step, last);
+  }
+};
+
+// One pixel of a slot, and the first of the groups of channels that a thread takes there.
 struct Item {
   int pixel;
   int row;
   int column;
-  int channel;
-  int step;
-  int count;
+  ChannelGroup channels;
+  int group_distance;
+
+  // False when there is none left.
+  __device__ __forceinline__ bool NextGroup() {
+    channels.first += group_distance;
+    return channels.first <= channels.last;
+  }
 };
+
+// Calls `visit(y, x)` for each sample of a pixel.
+template <typename Real, typename Visit>
+__device__ __forceinline__ void ForEachSample(const Region<Real>& region, Visit visit) {
+  int y = 0;
+  int x = 0;
+#pragma unroll 1
+  do {
+    visit(y, x);
+    RereadSharedMemory();
+    if (++x == region.samples_x) {
+      x = 0;
+      ++y;
+    }
+  } while (y < region.samples_y);
+}
 
 // Calls `visit(item)` for this thread's items of a tile whose cells are single pixels.
 template <int kGroup, typename Real, typename Visit>
 __device__ __forceinline__ void ForEachItem(const BlockWork<Real>& work, Visit visit) {
   const TileRange& range = work.range;
-  const int lane_bits = work.job().tiling.lane_bits;
-  const int lanes = 1 << lane_bits;
-  const uint32_t pixels = range.end_cell - range.first_cell;
-  const uint32_t width = work.region.slot.width;
+  const Tiling& tiling = work.job().tiling;
   for (uint32_t index = threadIdx.x;; index += kThreads) {
-    const uint32_t rest = index >> lane_bits;
-    const uint32_t turn = rest / pixels;
-    const int channel = range.first_channel + (turn * kGroup << lane_bits) + (index & (lanes - 1));
+    RereadSharedMemory();
+    const int lanes = 1 << tiling.lane_bits;
+    const uint32_t pixels = range.end_cell - range.first_cell;
+    const uint32_t team = index >> tiling.lane_bits;
+    if (team >= pixels * tiling.slices) return;
+    const uint32_t slice = tiling.slices == 1 ? 0 : team / pixels;
+    const int channel = range.first_channel + slice * kGroup * lanes + (index & (lanes - 1));
     if (channel >= range.end_channel) return;
-    const int pixel = range.first_cell + (rest - turn * pixels);
-    const int row = pixel / width;
-    visit(Item{pixel, row, static_cast<int>(pixel - row * width), channel, lanes,
-               min((range.end_channel - channel + lanes - 1) >> lane_bits, kGroup)});
+    const uint32_t pixel = range.first_cell + (team - slice * pixels);
+    const uint32_t width = work.region.slot.width;
+    visit(Item{.pixel = static_cast<int>(pixel),
+               .row = static_cast<int>(pixel / width),
+               .column = static_cast<int>(pixel % width),
+               .channels = {channel, lanes, range.end_channel - 1},
+               .group_distance = tiling.slices * kGroup * lanes});
   }
 }
 

@@ -10,24 +10,31 @@
 
 namespace gridsnip::cuda {
 
-inline constexpr int kThreads = 128;
+inline constexpr int kWarp = 32;
+inline constexpr int kThreads = 4 * kWarp;
 
 // The rows in a cell of the path for interleaved bytes.
-inline constexpr int kByteRows = 4;
+#ifndef GS_ROWS
+#define GS_ROWS 4
+#endif
+inline constexpr int kByteRows = GS_ROWS;
 
+#ifndef GS_GROUP
+#define GS_GROUP 8
+#endif
 // The channels that a thread takes at once when there are many.
-constexpr int WideGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : 8; }
+constexpr int WideGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : GS_GROUP; }
 
 // An item is one thread's work on one cell.
-Tiling ItemShape(const SampleTask& task);
+Tiling ItemShape(const SamplePlan& plan, Layout source_layout);
 
 // Whether the task takes the path for bilinear sampling of interleaved bytes.
 bool HasInterleavedBytes(const SampleTask& task);
 
-int64_t ItemCount(const SampleTask& task, const Tiling& shape);
+int64_t ItemCount(const SamplePlan& plan, const Tiling& shape);
 
 // Completes `shape` with a tile size that fills the device. It changes no arithmetic.
-Tiling SizeTiles(const SampleTask& task, Tiling shape, int64_t items_in_launch);
+Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch);
 
 struct LaunchArguments {
   // Null when the tables are those below.

@@ -24,7 +24,8 @@ __device__ __forceinline__ Real Load(const Pixel* pixel) {
 template <typename Pixel, typename Real>
 __device__ __forceinline__ void Store(Pixel* pixel, Real value) {
   if constexpr (std::is_integral_v<Pixel>) {
-    __stcs(pixel, static_cast<Pixel>(min(__float2uint_rn(value), uint32_t{std::numeric_limits<Pixel>::max()})));
+    __stcs(pixel, static_cast<Pixel>(
+                      min(__float2uint_rn(value), uint32_t{std::numeric_limits<Pixel>::max()})));
   } else {
     __stcs(pixel, static_cast<Pixel>(static_cast<RealFor<Pixel>>(value)));
   }

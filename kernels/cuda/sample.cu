@@ -14,7 +14,8 @@ namespace {
 #endif
 // Caps the registers of a thread.
 template <typename Pixel, Filter kFilter>
-constexpr int kBlocksPerMultiprocessor = kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4 : GS_BLOCKS;
+constexpr int kBlocksPerMultiprocessor =
+    kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4 : GS_BLOCKS;
 
 template <typename Pixel, Filter kFilter>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFilter>)
@@ -28,12 +29,15 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFil
       return tiling.group == 1 ? SampleBytes<1>(work) : SampleBytes<4>(work);
     }
   }
-  VisitGroup<kFilter>(tiling, [&]<int kGroup>() { SampleAny<Pixel, kFilter, kGroup>(work); });
+  VisitGroup<kFilter>(tiling, [&]<int kGroup>() {
+    ForEachItem<kGroup>(work,
+                        [&](Item item) { SampleItem<Pixel, kFilter, kGroup>(work.region, item); });
+  });
 }
 
 Tiling ForwardShape(const SampleTask& task) {
-  if (!HasInterleavedBytes(task)) return ItemShape(task);
-  return {.cell_rows = kByteRows, .group = static_cast<int16_t>(task.plan->settings.channels)};
+  if (!HasInterleavedBytes(task)) return ItemShape(*task.plan, task.plan->sources[0].layout);
+  return {.cell_rows = kByteRows, .group = task.plan->settings.channels};
 }
 
 }  // namespace
@@ -41,21 +45,24 @@ Tiling ForwardShape(const SampleTask& task) {
 absl::Status Sample(absl::Span<const SampleTask> tasks, UploadTables upload, cudaStream_t stream) {
   int64_t items = 0;
   for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0) items += ItemCount(task, ForwardShape(task));
+    if (task.plan->output_bytes > 0) items += ItemCount(*task.plan, ForwardShape(task));
   }
   LaunchTables tables(tasks.size());
   for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0) tables.Add(task, SizeTiles(task, ForwardShape(task), items));
+    if (task.plan->output_bytes > 0)
+      tables.Add(task, SizeTiles(*task.plan, ForwardShape(task), items));
   }
   tables.ListTiles();
   if (tables.tile_count() == 0) return absl::OkStatus();
   GRIDSNIP_ASSIGN_OR_RETURN(const LaunchArguments arguments, ArgumentsFor(tables, upload));
   const KernelKey key = tasks[0].plan->key;
 #ifdef GS_FEW
-  const auto kernel = key.source_type == ElementType::kUint8 ? &SampleKernel<uint8_t, Filter::kBilinear> : &SampleKernel<float, Filter::kBilinear>;
+  const auto kernel = key.source_type == ElementType::kUint8
+                          ? &SampleKernel<uint8_t, Filter::kBilinear>
+                          : &SampleKernel<float, Filter::kBilinear>;
 #else
   const auto kernel = Pixels::Any(key.source_type, [&]<typename Pixel>() {
-    return VisitFilter(key.filter, []<Filter kFilter>() { return &SampleKernel<Pixel, kFilter>; });
+    return VisitFilter(key.filter, [&]<Filter kFilter>() { return &SampleKernel<Pixel, kFilter>; });
   });
 #endif
   kernel<<<tables.tile_count(), kThreads, 0, stream>>>(arguments);

@@ -1,5 +1,6 @@
-// Bilinear sampling of interleaved bytes, the commonest job, where instructions and not memory set
-// the pace. A thread takes a short column of pixels and reads each row of taps as whole words.
+// Bilinear sampling of interleaved bytes: the commonest job, and one where instructions and not
+// memory set the pace. A thread takes a short column of pixels. If all their taps lie within the
+// source, no padding rule applies; otherwise it hands them to the general path.
 #pragma once
 
 #include <cstdint>
@@ -9,166 +10,187 @@
 namespace gridsnip::cuda {
 
 // A byte in the low bits of a float is the denormal byte * 2^-149, which multiplies at full speed
-// and needs no conversion. Weights carry 2^126, which leaves the sums short by this factor.
+// and needs no conversion. Weights carry 2^126, which leaves the sums short by 2^23.
 inline constexpr float kByteWeightScale = 0x1p126F;
-inline constexpr float kByteSumScale = 0x1p-23F;
+inline constexpr float kByteSumScale = 0x1p23F;
 
-// The two neighbouring pixels that start `offset` bytes past `words`.
+// What the block's threads read for every cell, side by side in shared memory.
 template <int kChannels>
-struct PixelPair {
-  static constexpr int kWords = (2 * kChannels + 3) / 4;
-
-#ifdef GS_BYTE_LOADS
-  __device__ __forceinline__ PixelPair(const uint32_t* words, uint32_t offset) {
-    const uint8_t* first = reinterpret_cast<const uint8_t*>(words) + offset;
-#pragma unroll
-    for (int i = 0; i < 2 * kChannels; ++i) bytes[i] = __ldg(first + i);
-  }
-  [[nodiscard]] __device__ __forceinline__ float Denormal(int index) const { return __uint_as_float(bytes[index]); }
-  uint32_t bytes[2 * kChannels];
-#else
-  __device__ __forceinline__ PixelPair(const uint32_t* words, uint32_t offset) {
-    const uint32_t* first = words + offset / 4;
-    uint32_t loaded[kWords + 1];
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) loaded[i] = __ldg(first + i);
-#ifdef GS_ALWAYS
-    loaded[kWords] = __ldg(first + kWords);
-#else
-    loaded[kWords] = offset % 4 + 2 * kChannels > 4 * kWords ? __ldg(first + kWords) : 0;
-#endif
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) bytes[i] = __funnelshift_r(loaded[i], loaded[i + 1], offset * 8);
-  }
-
-  [[nodiscard]] __device__ __forceinline__ float Denormal(int index) const {
-    return __uint_as_float(__byte_perm(bytes[index / 4], 0, 0x4440 + index % 4));
-  }
-
-  uint32_t bytes[kWords];
-#endif
+struct alignas(16) ByteConstants {
+  float scales[kChannels];
+  float biases[kChannels];
+  std::byte* outputs[kChannels];
+  uint32_t output_pixel_bytes;
+  uint32_t output_row_bytes;
 };
 
 template <int kChannels>
-class ByteSource {
- public:
-  __device__ __forceinline__ explicit ByteSource(const Region<float>& region)
-      : skew_(reinterpret_cast<uintptr_t>(region.source.pixels) % 4),
-        words_(reinterpret_cast<const uint32_t*>(static_cast<const uint8_t*>(region.source.pixels) - skew_)),
-        row_stride_(region.source.row_stride),
-        // Whole words reach up to three bytes past a pair of pixels, and must stay in the row.
-        end_x_(region.x.last - DivideUp(3, kChannels)),
-        end_y_(region.y.last) {}
-
-  // Whether all four taps lie well within the source, where no padding rule applies.
-  [[nodiscard]] __device__ __forceinline__ bool Surrounds(point::Point<float> index) const {
-    return (index.x >= 0) & (index.y >= 0) & (index.x < end_x_) & (index.y < end_y_);
-  }
-
-  __device__ __forceinline__ void AddSample(point::Point<float> index, float (&sums)[kChannels]) const {
-    const point::Lane<float> d;
-    const int left = static_cast<int>(index.x);
-    const int top = static_cast<int>(index.y);
-    const uint32_t offset = top * row_stride_ + (left * kChannels + skew_);
+__device__ __forceinline__ void AddInnerSample(const SourceEntry& source, point::Point<float> index,
+                                               float (&sums)[kChannels]) {
+  const point::Lane<float> d;
+  const int left = static_cast<int>(index.x);
+  const int top = static_cast<int>(index.y);
+  const uint32_t offset = top * source.row_stride + left * kChannels;
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      const PixelPair<kChannels> pair(words_, offset + i * row_stride_);
-      const float row_weight = point::TapWeight<Filter::kBilinear>(d, index.y - top, i) * kByteWeightScale;
+  for (int i = 0; i < 2; ++i) {
+    const float row_weight =
+        point::TapWeight<Filter::kBilinear>(d, index.y - top, i) * kByteWeightScale;
+    const uint8_t* pair =
+        static_cast<const uint8_t*>(source.pixels) + (offset + i * source.row_stride);
+#ifdef GS_WORDS
+    constexpr int kWords = (2 * kChannels + 3) / 4;
+    const uint32_t* first =
+        reinterpret_cast<const uint32_t*>(reinterpret_cast<uintptr_t>(pair) & ~uintptr_t{3});
+    uint32_t loaded[kWords + 1];
 #pragma unroll
-      for (int j = 0; j < 2; ++j) {
-        const float weight = row_weight * point::TapWeight<Filter::kBilinear>(d, index.x - left, j);
+    for (int w = 0; w <= kWords; ++w) loaded[w] = __ldg(first + w);
 #pragma unroll
-        for (int k = 0; k < kChannels; ++k) sums[k] = fma(weight, pair.Denormal(j * kChannels + k), sums[k]);
+    for (int w = 0; w < kWords; ++w)
+      loaded[w] = __funnelshift_r(loaded[w], loaded[w + 1],
+                                  static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pair)) * 8);
+#endif
+#pragma unroll
+    for (int j = 0; j < 2; ++j) {
+      const float weight = row_weight * point::TapWeight<Filter::kBilinear>(d, index.x - left, j);
+#pragma unroll
+      for (int k = 0; k < kChannels; ++k) {
+#ifdef GS_WORDS
+        sums[k] = fma(weight,
+                      __uint_as_float(__byte_perm(loaded[(j * kChannels + k) / 4], 0,
+                                                  0x4440 + (j * kChannels + k) % 4)),
+                      sums[k]);
+#else
+        sums[k] = fma(weight, __uint_as_float(__ldg(pair + j * kChannels + k)), sums[k]);
+#endif
       }
     }
   }
+}
 
- private:
-  uint32_t skew_;
-  const uint32_t* words_;
-  uint32_t row_stride_;
-  float end_x_;
-  float end_y_;
-};
-
-// Adds one sample of each pixel of a cell. Rows past the crop repeat its last.
-template <int kChannels>
-__device__ __forceinline__ void AddCellSamples(const Region<float>& region, const ByteSource<kChannels>& source,
-                                               int top, int column, int sample_y, int sample_x,
-                                               float (&sums)[kByteRows][kChannels]) {
+// Adds a sample of each pixel of a cell, at `locate(i)`, unless a tap lies outside the source.
+template <int kChannels, typename Locate>
+__device__ __forceinline__ bool AddInnerSamples(const Region<float>& region, Locate locate,
+                                                float (&sums)[kByteRows][kChannels]) {
+  // As unsigned bits, negative numbers and NaN are larger than any index.
+  const auto is_inner = [](float index, const Axis<float>& axis) {
+#ifdef GS_WORDS
+    return __float_as_uint(index) < __float_as_uint(axis.last - 2);
+#endif
+    return __float_as_uint(index) < __float_as_uint(axis.last);
+  };
   const point::Lane<float> d;
-  point::Point<float> points[kByteRows];
-  point::LocateColumn(region, top, column, sample_y, sample_x, points);
   point::Point<float> indices[kByteRows];
-  bool surrounded = true;
+  bool inner = true;
 #pragma unroll
   for (int i = 0; i < kByteRows; ++i) {
-    indices[i] = {point::ToIndex(d, region.x, points[i].x), point::ToIndex(d, region.y, points[i].y)};
-    surrounded &= source.Surrounds(indices[i]);
+    const point::Point<float> at = locate(i);
+    indices[i] = {point::ToIndex(d, region.x, at.x), point::ToIndex(d, region.y, at.y)};
+    inner = inner & is_inner(indices[i].x, region.x) & is_inner(indices[i].y, region.y);
   }
-  if (__builtin_expect(surrounded, true)) {
+  if (!inner) return false;
 #pragma unroll
-    for (int i = 0; i < kByteRows; ++i) source.AddSample(indices[i], sums[i]);
-    return;
+  for (int i = 0; i < kByteRows; ++i) AddInnerSample(region.source, indices[i], sums[i]);
+  return true;
+}
+
+// `kPlain` promises a mapping and one sample per pixel. False if the cell needs the general path.
+template <bool kPlain, int kChannels>
+__device__ __forceinline__ bool SampleInnerCell(const Region<float>& region,
+                                                const ByteConstants<kChannels>& constants, int top,
+                                                int column) {
+  if (top + kByteRows > region.height || column >= region.width) return false;
+  float sums[kByteRows][kChannels] = {};
+  bool inner = true;
+  if constexpr (kPlain) {
+    const float s = column + point::SampleOffset(0, 1.0F);
+    const float t = top + point::SampleOffset(0, 1.0F);
+    const auto locate = [&](int i) {
+      point::Point<float> at;
+      point::MapPoint(point::Lane<float>(), region.mapping, s, i == 0 ? t : t + i, at.x, at.y);
+      return at;
+    };
+    inner = AddInnerSamples(region, locate, sums);
+  } else {
+    ForEachSample(region, [&](int y, int x) {
+      inner =
+          inner &&
+          AddInnerSamples(
+              region, [&](int i) { return point::Locate(region, top + i, column, y, x); }, sums);
+    });
   }
+  if (!inner) return false;
+
+  Pixels::Any(region.output_type, [&]<typename Output>() {
+    const uint32_t offset =
+        top * constants.output_row_bytes + column * constants.output_pixel_bytes;
 #pragma unroll
-  for (int i = 0; i < kByteRows; ++i) {
-    AddSample<Filter::kBilinear>(region, points[i], static_cast<const uint8_t*>(region.source.pixels), 1,
-                                 kChannels, kByteSumScale, sums[i]);
+    for (int i = 0; i < kByteRows; ++i) {
+#pragma unroll
+      for (int k = 0; k < kChannels; ++k) {
+        Store(reinterpret_cast<Output*>(constants.outputs[k] +
+                                        (offset + i * constants.output_row_bytes)),
+              fma(sums[i][k], constants.scales[k], constants.biases[k]));
+      }
+    }
+  });
+  return true;
+}
+
+// Out of line, so that it costs the loop around it no registers.
+template <int kChannels>
+__device__ __noinline__ void SampleEdgeCell(const Region<float>& region, int top, int column) {
+  __builtin_assume(__isShared(&region));
+#pragma unroll 1
+  for (int row = top; row < min(top + kByteRows, region.slot.height); ++row) {
+    SampleItem<uint8_t, Filter::kBilinear, kChannels>(
+        region, {row * region.slot.width + column, row, column, {0, 1, kChannels - 1}, kChannels});
+  }
+}
+
+template <bool kPlain, int kChannels>
+__device__ __forceinline__ void SampleByteCells(const BlockWork<float>& work,
+                                                const ByteConstants<kChannels>& constants) {
+  const uint32_t width = work.region.slot.width;
+  const uint32_t row_step = kThreads / width * kByteRows;
+  const uint32_t column_step = kThreads % width;
+  uint32_t cell = work.range.first_cell + threadIdx.x;
+  uint32_t top = cell / width * kByteRows;
+  uint32_t column = cell % width;
+  for (const uint32_t end = work.range.end_cell; cell < end; cell += kThreads) {
+    RereadSharedMemory();
+    if (!SampleInnerCell<kPlain>(work.region, constants, top, column)) {
+      SampleEdgeCell<kChannels>(work.region, top, column);
+    }
+    top += row_step;
+    column += column_step;
+    if (column >= width) {
+      column -= width;
+      top += kByteRows;
+    }
   }
 }
 
 template <int kChannels>
 __device__ __forceinline__ void SampleBytes(const BlockWork<float>& work) {
   const Region<float>& region = work.region;
-  __shared__ float scales[kChannels];
-  __shared__ float biases[kChannels];
-  __shared__ int64_t planes[kChannels];
+  __shared__ ByteConstants<kChannels> constants;
   if (threadIdx.x < kChannels) {
     const ChannelRule<float> rule = region.RuleOf(threadIdx.x);
-    scales[threadIdx.x] = rule.scale / kByteSumScale;
-    biases[threadIdx.x] = rule.bias;
-    planes[threadIdx.x] = region.OutputIndex(0, rule.destination);
+    const int size = ElementSize(region.output_type);
+    constants.scales[threadIdx.x] = rule.scale * kByteSumScale;
+    constants.biases[threadIdx.x] = rule.bias;
+    constants.outputs[threadIdx.x] =
+        static_cast<std::byte*>(region.output) + region.OutputIndex(0, rule.destination) * size;
+    if (threadIdx.x == 0) {
+      constants.output_pixel_bytes = region.output_pixel_stride * size;
+      constants.output_row_bytes = region.output_pixel_stride * size * region.slot.width;
+    }
   }
   __syncthreads();
-
-  const ByteSource<kChannels> source(region);
-  const uint32_t width = region.slot.width;
-  for (uint32_t cell = work.range.first_cell + threadIdx.x; cell < work.range.end_cell; cell += kThreads) {
-    const int top = cell / width * kByteRows;
-    const int column = cell % width;
-    const int crop_rows = column < region.width ? region.height - top : 0;
-    float sums[kByteRows][kChannels] = {};
-    if (crop_rows > 0) {
-#pragma unroll 1
-      for (int y = 0; y < region.samples_y; ++y) {
-#pragma unroll 1
-        for (int x = 0; x < region.samples_x; ++x) AddCellSamples(region, source, top, column, y, x, sums);
-      }
-    }
-    Pixels::Any(region.output_type, [&]<typename Output>() {
-      const uint32_t row_stride = width * region.output_pixel_stride;
-      Output* first = static_cast<Output*>(region.output) +
-                      uint64_t{top * width + column} * static_cast<uint32_t>(region.output_pixel_stride);
-      if (__builtin_expect(crop_rows >= kByteRows, true)) {
-#pragma unroll
-        for (int k = 0; k < kChannels; ++k) {
-#pragma unroll
-          for (int i = 0; i < kByteRows; ++i) {
-            Store(first + planes[k] + i * row_stride, fma(sums[i][k], scales[k], biases[k]));
-          }
-        }
-        return;
-      }
-#pragma unroll
-      for (int i = 0; i < kByteRows; ++i) {
-        if (top + i >= region.slot.height) break;
-#pragma unroll
-        for (int k = 0; k < kChannels; ++k) {
-          Store(first + planes[k] + i * row_stride, i < crop_rows ? fma(sums[i][k], scales[k], biases[k]) : region.pad);
-        }
-      }
-    });
+  if (region.coordinates == nullptr && region.sample_weight == 1) {
+    SampleByteCells<true>(work, constants);
+  } else {
+    SampleByteCells<false>(work, constants);
   }
 }
 
