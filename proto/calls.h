@@ -39,7 +39,7 @@ struct SampleRequest {
   std::vector<Source> sources;
   RegionKind kind = RegionKind::kGrid;
   Tensor regions;
-  // Integers. Several source images need one of the two.
+  // int32 or int64. Several source images need one of the two.
   std::optional<Tensor> counts;
   std::optional<Tensor> indices;
   SampleOptions options;
@@ -96,6 +96,7 @@ struct ServerCounters {
   int64_t largest_batch = 0;
   int64_t bytes_in_use = 0;
   int64_t pooled_bytes = 0;
+  int64_t queued = 0;
 };
 
 struct ServerInfo {

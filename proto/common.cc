@@ -18,9 +18,10 @@ absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message) {
   return tensor;
 }
 
-absl::Status CheckIntegers(std::string_view what, const Tensor& tensor) {
-  if (!IsFloating(tensor.type)) return absl::OkStatus();
-  return Invalid(what, " has type ", Name(tensor.type), "; expected integers");
+absl::StatusOr<Tensor> ReadIntegers(std::string_view what, const v1::Tensor& message) {
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor tensor, Read(what, message));
+  if (tensor.type == ElementType::kInt32 || tensor.type == ElementType::kInt64) return tensor;
+  return Invalid(what, " has type ", Name(tensor.type), "; expected int32 or int64");
 }
 
 void Write(const CallStats& stats, v1::CallStats& message) {

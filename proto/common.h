@@ -42,8 +42,8 @@ void Write(const Tensor& tensor, v1::Tensor& message);
 // The bytes of the result agree with its shape.
 absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message);
 
-// INVALID_ARGUMENT unless `tensor` holds integers.
-absl::Status CheckIntegers(std::string_view what, const Tensor& tensor);
+// The same, for a tensor that must be int32 or int64.
+absl::StatusOr<Tensor> ReadIntegers(std::string_view what, const v1::Tensor& message);
 
 void Write(const CallStats& stats, v1::CallStats& message);
 CallStats Read(const v1::CallStats& message);

@@ -60,8 +60,7 @@ absl::StatusOr<OutputSize> ReadOutputSize(const v1::SampleOptions& message) {
   }
   if (!message.has_sizes()) return NaturalSize{};
 
-  GRIDSNIP_ASSIGN_OR_RETURN(const Tensor tensor, Read("options.sizes", message.sizes()));
-  GRIDSNIP_RETURN_IF_ERROR(CheckIntegers("options.sizes", tensor));
+  GRIDSNIP_ASSIGN_OR_RETURN(const Tensor tensor, ReadIntegers("options.sizes", message.sizes()));
   if (tensor.shape.size() != 2 || tensor.shape[1] != 2) {
     return Invalid("options.sizes has shape ", ShapeText(tensor.shape), "; expected [N,2]");
   }
@@ -188,10 +187,10 @@ absl::StatusOr<SampleRequest> Read(const v1::SampleRequest& message) {
                             ReadEnum<RegionKind>("region_kind", message.region_kind()));
   GRIDSNIP_ASSIGN_OR_RETURN(request.regions, Read("regions", message.regions()));
   if (message.has_counts()) {
-    GRIDSNIP_ASSIGN_OR_RETURN(request.counts, Read("counts", message.counts()));
+    GRIDSNIP_ASSIGN_OR_RETURN(request.counts, ReadIntegers("counts", message.counts()));
   }
   if (message.has_indices()) {
-    GRIDSNIP_ASSIGN_OR_RETURN(request.indices, Read("indices", message.indices()));
+    GRIDSNIP_ASSIGN_OR_RETURN(request.indices, ReadIntegers("indices", message.indices()));
   }
   GRIDSNIP_ASSIGN_OR_RETURN(request.options, Read(message.options()));
   GRIDSNIP_ASSIGN_OR_RETURN(request.image_options, Read(message.image_options()));
@@ -257,6 +256,7 @@ void Write(const ServerInfo& info, v1::GetInfoResponse& message) {
   counters.set_largest_batch(info.counters.largest_batch);
   counters.set_bytes_in_use(info.counters.bytes_in_use);
   counters.set_pooled_bytes(info.counters.pooled_bytes);
+  counters.set_queued(info.counters.queued);
 }
 
 ServerInfo Read(const v1::GetInfoResponse& message) {
@@ -278,7 +278,8 @@ ServerInfo Read(const v1::GetInfoResponse& message) {
                        .launches = counters.launches(),
                        .largest_batch = counters.largest_batch(),
                        .bytes_in_use = counters.bytes_in_use(),
-                       .pooled_bytes = counters.pooled_bytes()}};
+                       .pooled_bytes = counters.pooled_bytes(),
+                       .queued = counters.queued()}};
 }
 
 }  // namespace gridsnip::proto

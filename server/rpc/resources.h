@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "gridsnip/server/engine/engine.h"
+#include "gridsnip/server/memory/budget.h"
+#include "gridsnip/server/options.h"
+#include "oneapi/tbb/global_control.h"
+#include "oneapi/tbb/info.h"
+#include "oneapi/tbb/task_arena.h"
+
+namespace gridsnip::server {
+
+// What all calls share.
+struct Resources {
+  const ServerOptions options;
+  Engine engine;
+
+  const std::shared_ptr<Budget> memory = std::make_shared<Budget>(options.limits.memory_bytes);
+  // For callers who declare no size. A turn covers one message, until `memory` does.
+  const std::shared_ptr<Budget> turns = std::make_shared<Budget>(options.unsized_reads);
+
+  // TBB leaves a core to the thread that hands out work, but here that thread does not join in.
+  tbb::global_control worker_count{tbb::global_control::max_allowed_parallelism,
+                                   static_cast<size_t>(tbb::info::default_concurrency()) + 1};
+  // For planning, decoding and staging that would hold up gRPC's threads.
+  tbb::task_arena workers{tbb::info::default_concurrency(), /*reserved_slots=*/0};
+
+  std::atomic<int64_t> requests = 0;
+  std::atomic<int64_t> refusals = 0;
+  std::atomic<int64_t> abandoned = 0;
+};
+
+}  // namespace gridsnip::server

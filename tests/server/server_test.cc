@@ -1,0 +1,184 @@
+// The whole server in this process, over a device that can be held up or made to fail.
+#include "gridsnip/server/rpc/server.h"
+
+#include <atomic>
+#include <future>
+#include <thread>
+#include <vector>
+
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+#include "gridsnip/server/serve.h"
+#include "gridsnip/tests/e2e/raw_call.h"
+#include "gridsnip/tests/e2e/requests.h"
+#include "gridsnip/tests/support/status.h"
+
+namespace gridsnip::server {
+namespace {
+
+using testing::AwaitCounters;
+using testing::BoxesRequest;
+using testing::CallOnce;
+using testing::FailsWith;
+using Pending = std::future<absl::StatusOr<SampleReply>>;
+
+// The CPU. As on a GPU, each job needs scratch for its output; there is 32 MiB of that.
+class ScriptedDevice final : public Device {
+ public:
+  ScriptedDevice() {
+    description_.scratch_pool = std::make_shared<BufferPool>(
+        [](int64_t bytes) -> absl::StatusOr<BufferPool::Memory> {
+          if (bytes > 32 << 20) return PastLimit("out of device memory");
+          return BufferPool::Memory(new std::byte[bytes], std::default_delete<std::byte[]>());
+        },
+        BufferPool::Options{});
+    description_.policy.max_cost = int64_t{1} << 30;
+  }
+
+  const Description& description() const override { return description_; }
+  int64_t ScratchBytes(const Job::Sizes& sizes) const override { return sizes.output_bytes; }
+
+  absl::Status Run(int lane, absl::Span<const JobMemory> batch) override {
+    if (hold_next.exchange(false)) {
+      held.Notify();
+      released.WaitForNotification();
+    }
+    return fails ? absl::InternalError("the launch failed") : cpu_->Run(lane, batch);
+  }
+
+  absl::Status CheckHealth() override {
+    return lost ? absl::InternalError("an illegal address") : absl::OkStatus();
+  }
+
+  std::atomic<bool> hold_next = false;
+  absl::Notification held;
+  absl::Notification released;
+  std::atomic<bool> fails = false;
+  std::atomic<bool> lost = false;
+
+ private:
+  std::unique_ptr<Device> cpu_ = MakeCpuDevice(0);
+  Description description_ = cpu_->description();
+};
+
+class ServerTest : public ::testing::Test {
+ protected:
+  // Starts a request that keeps the device busy until `device->released`.
+  Pending HoldDevice(const SampleRequest& request = BoxesRequest(0)) {
+    device->hold_next = true;
+    Pending reply = client.SampleAsync(request);
+    device->held.WaitForNotification();
+    return reply;
+  }
+
+  [[nodiscard]] bool AwaitQueued(int64_t count) const {
+    return AwaitCounters(client, [&](const auto& now) { return now.queued == count; });
+  }
+
+  [[nodiscard]] std::string Health() const {
+    return CallOnce(server->address(), "", {testing::kHealthMethod}).value();
+  }
+
+  std::atomic<int> fatal_errors = 0;
+  ScriptedDevice* device = new ScriptedDevice;
+  std::unique_ptr<Server> server =
+      Server::Start({.listen = "127.0.0.1:0"}, std::unique_ptr<Device>(device),
+                    [this](const absl::Status&) { ++fatal_errors; })
+          .value();
+  Client client{server->address()};
+};
+
+TEST_F(ServerTest, WhatArrivesWhileTheDeviceIsBusySharesALaunchPerKernel) {
+  Pending first = HoldDevice();
+  std::vector<SampleRequest> requests;
+  std::vector<Pending> replies;
+  for (int i = 0; i < 30; ++i) {
+    requests.push_back(i % 2 == 0 ? BoxesRequest(i, {20 + i, 50}, i) : testing::JpegRequest(i));
+    if (i % 3 == 0) requests[i].options.filter = Filter::kBicubic;
+    replies.push_back(client.SampleAsync(requests[i]));
+  }
+  EXPECT_TRUE(AwaitQueued(30));
+  device->released.Notify();
+  for (int i = 0; i < 30; ++i) {
+    ASSERT_OK_AND_ASSIGN(const SampleReply reply, replies[i].get());
+    EXPECT_EQ(reply.stats.batch_size, i % 3 == 0 ? 10 : 20);
+    testing::ExpectMatchesReference(requests[i], reply);
+  }
+  EXPECT_EQ(client.GetInfo()->counters.launches, 3);
+}
+
+TEST_F(ServerTest, ExpiredWorkIsNotRun) {
+  Pending first = HoldDevice();
+  Pending patient = client.SampleAsync(BoxesRequest(1));
+  EXPECT_TRUE(AwaitQueued(1));
+  // Until one gets as far as the queue.
+  for (absl::Duration timeout = absl::Milliseconds(20); client.GetInfo()->counters.queued < 2;
+       timeout *= 2) {
+    EXPECT_THAT(client.Sample(BoxesRequest(2), {timeout}),
+                FailsWith(absl::StatusCode::kDeadlineExceeded, ""));
+  }
+  // The server's deadline is the caller's, rounded up and counted from the call's arrival.
+  absl::SleepFor(absl::Milliseconds(100));
+  device->released.Notify();
+  EXPECT_EQ(patient.get().value().stats.batch_size, 1);
+  EXPECT_TRUE(AwaitCounters(client, [](const ServerCounters& now) {
+    return now.launched_requests == 2 && now.abandoned == now.requests - 2;
+  }));
+}
+
+TEST_F(ServerTest, SmallRequestsPassALongOne) {
+  Pending long_one = HoldDevice(BoxesRequest(0, {40, 60}, 3, {500, 500}));
+  EXPECT_OK(client.Sample(BoxesRequest(1)));
+  device->released.Notify();
+  EXPECT_OK(long_one.get());
+}
+
+TEST_F(ServerTest, RunningOutOfDeviceMemoryFailsOnlyTheJobConcerned) {
+  Pending first = HoldDevice();
+  Pending too_large = client.SampleAsync(BoxesRequest(1, {40, 60}, 11, {1024, 1024}));
+  Pending small = client.SampleAsync(BoxesRequest(2));
+  EXPECT_TRUE(AwaitQueued(2));
+  device->released.Notify();
+  EXPECT_OK(small.get());
+  EXPECT_THAT(too_large.get(), testing::IsPastLimit("out of device memory"));
+  EXPECT_EQ(Health(), testing::kServing);
+}
+
+TEST_F(ServerTest, AFailedLaunchThatTheDeviceSurvivesIsNotFatal) {
+  device->fails = true;
+  EXPECT_THAT(client.Sample(BoxesRequest(1)), FailsWith(absl::StatusCode::kInternal, "launch"));
+  device->fails = false;
+  EXPECT_OK(client.Sample(BoxesRequest(1)));
+  EXPECT_EQ(fatal_errors, 0);
+}
+
+TEST_F(ServerTest, ALostDeviceTurnsHealthRedAndFailsCallsAsRetryable) {
+  device->fails = device->lost = true;
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_THAT(CallOnce(server->address(), testing::Serialize(BoxesRequest(1))),
+                FailsWith(absl::StatusCode::kUnavailable, "lost its device"));
+  }
+  EXPECT_EQ(Health(), testing::kNotServing);
+  EXPECT_EQ(fatal_errors, 1);
+}
+
+[[noreturn]] void ServeOnALostDevice() {
+  const std::string address = absl::StrCat("unix-abstract:gridsnip-test-", getpid());
+  std::_Exit(Serve({.listen = address}, [&](const ServerOptions&) -> std::unique_ptr<Device> {
+    std::thread([&] {
+      while (!Client(address).Sample(BoxesRequest(1)).ok()) {
+      }
+    }).detach();
+    auto device = std::make_unique<ScriptedDevice>();
+    device->fails = device->lost = true;
+    return device;
+  }));
+}
+
+TEST(ServeDeathTest, ALostDeviceEndsTheProcessWithAnError) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(ServeOnALostDevice(), ::testing::ExitedWithCode(1), "lost cpu.*an illegal address");
+}
+
+}  // namespace
+}  // namespace gridsnip::server
