@@ -1,0 +1,2 @@
+add_subdirectory(command)
+add_subdirectory(load)

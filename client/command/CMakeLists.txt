@@ -1,0 +1,15 @@
+find_package(CLI11 2.6 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+gridsnip_library(command
+  SOURCES
+    arguments.cc contact_sheet.cc crops.cc files.cc input_files.cc json_array.cc output_files.cc
+    picture.cc report.cc sample_command.cc source_views.cc text_fields.cc text_table.cc
+  PUBLIC gridsnip::client
+  PRIVATE gridsnip::codecs absl::str_format nlohmann_json::nlohmann_json)
+
+add_executable(gridsnip main.cc)
+target_link_libraries(gridsnip PRIVATE gridsnip::command CLI11::CLI11)
+target_compile_definitions(gridsnip PRIVATE GRIDSNIP_VERSION="${PROJECT_VERSION}")
+# Optimising CLI11 takes longer than compiling the rest of the command, and gains nothing.
+target_compile_options(gridsnip PRIVATE -O0)

@@ -1,0 +1,28 @@
+// The files that the command writes. A failure leaves none of them.
+#pragma once
+
+#include "absl/status/status.h"
+#include "gridsnip/client/command/files.h"
+#include "gridsnip/client/command/picture.h"
+#include "gridsnip/proto/calls.h"
+
+namespace gridsnip::command {
+
+// "crops.sizes.npy" for "crops.npy".
+Path SizesPath(const Path& array);
+
+// Writes the output as it is, and its crops' sizes too unless the request fixes them at its shape.
+// Returns the names of what it wrote.
+absl::StatusOr<std::string> WriteArray(const Path& path, const SampleRequest& request,
+                                       const SampleReply& reply);
+
+// The crops that an earlier run left in `folder`.
+std::vector<Path> EarlierCrops(const Path& folder);
+
+// Writes crop_0000.png and so on, or .npy files where a PNG cannot hold the crops, in place of the
+// earlier crops.
+absl::Status WriteFolder(const Path& folder, const SampleReply& reply);
+
+absl::Status WritePicture(const Path& path, Picture picture);
+
+}  // namespace gridsnip::command

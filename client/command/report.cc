@@ -1,0 +1,55 @@
+#include "gridsnip/client/command/report.h"
+
+#include <cstdio>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "gridsnip/client/command/files.h"
+
+namespace gridsnip::command {
+
+void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
+                absl::Duration elapsed) {
+  const int64_t count = request.regions.shape[0];
+  absl::PrintF(
+      "%s %d %s%s on %s in %.1f ms (server: %.1f ms preparing, %.1f ms queued, %.1f ms running)\n",
+      action, count, request.kind == RegionKind::kPoints ? "point" : "region",
+      count == 1 ? "" : "s", Printable(stats.device), ToDoubleMilliseconds(elapsed),
+      ToDoubleMilliseconds(stats.prepare), ToDoubleMilliseconds(stats.queue),
+      ToDoubleMilliseconds(stats.run));
+}
+
+void ReportDegenerate(const std::vector<int64_t>& regions) {
+  if (regions.empty()) return;
+  absl::FPrintF(stderr,
+                "gridsnip: warning: degenerate regions, counted from 0, hold the fill value: %s. A "
+                "quad must be convex with its corners in order, and a matrix invertible\n",
+                absl::StrJoin(regions, ", "));
+}
+
+void ReportInfo(std::string_view address, const ServerInfo& info) {
+  absl::PrintF("gridsnip-server %s at %s, on %s\n", Printable(info.version), Printable(address),
+               Printable(info.device));
+  const auto row = [](std::string_view name, int64_t value) {
+    absl::PrintF("  %-22s %14d\n", name, value);
+  };
+  absl::PrintF("Limits\n");
+  row("--max-request-bytes", info.limits.max_request_bytes);
+  row("--max-reply-bytes", info.limits.max_reply_bytes);
+  row("--max-sources", info.limits.max_sources);
+  row("--max-regions", info.limits.max_regions);
+  row("--max-samples", info.limits.max_samples);
+  row("--max-decoded-pixels", info.limits.max_decoded_pixels);
+  row("--memory-bytes", info.limits.memory_bytes);
+  absl::PrintF("Counters\n");
+  row("requests", info.counters.requests);
+  row("refusals", info.counters.refusals);
+  row("abandoned", info.counters.abandoned);
+  row("launched requests", info.counters.launched_requests);
+  row("launches", info.counters.launches);
+  row("largest batch", info.counters.largest_batch);
+  row("bytes in use", info.counters.bytes_in_use);
+  row("pooled bytes", info.counters.pooled_bytes);
+}
+
+}  // namespace gridsnip::command

@@ -1,0 +1,22 @@
+// What the command prints.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "gridsnip/proto/calls.h"
+
+namespace gridsnip::command {
+
+// "<action> 12 regions on <device> in 3.1 ms", and where the server's time went.
+void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
+                absl::Duration elapsed);
+
+// A warning on standard error, if there are any.
+void ReportDegenerate(const std::vector<int64_t>& regions);
+
+void ReportInfo(std::string_view address, const ServerInfo& info);
+
+}  // namespace gridsnip::command

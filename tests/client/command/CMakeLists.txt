@@ -1,0 +1,8 @@
+gridsnip_library(workspace
+  SOURCES workspace.cc
+  PUBLIC gridsnip::test_support)
+
+gridsnip_test(command
+  SOURCES command_test.cc input_files_test.cc
+  LINK gridsnip::codecs gridsnip::command gridsnip::server_process gridsnip::workspace)
+add_dependencies(command_test gridsnip gridsnip-server)
