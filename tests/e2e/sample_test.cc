@@ -241,11 +241,10 @@ TEST_P(SampleTest, WordsFromPhotosSentByConcurrentClients) {
     const int64_t count = std::ssize(photo["instances"]);
     words += count;
     const std::filesystem::path name = photo["img_path"].get<std::string>();
-    requests.push_back(
-        {.sources = {{EncodedImage{absl::Cord(ReadFile(folder / "imgs" / name.filename()))}}},
-         .kind = RegionKind::kQuads,
-         .regions = Tensor::Of({count, 4, 2}, corners),
-         .options = {.size = FixedHeight{48, 320}}});
+    requests.push_back({.sources = {{EncodedImage{absl::Cord(ReadFile(folder / name))}}},
+                        .kind = RegionKind::kQuads,
+                        .regions = Tensor::Of({count, 4, 2}, corners),
+                        .options = {.size = FixedHeight{48, 320}}});
   }
   ASSERT_EQ(requests.size(), 10);
   ASSERT_EQ(words, 82);
