@@ -126,6 +126,29 @@ void Client::SampleAsync(const SampleRequest& request, const CallOptions& option
       &Connection::Methods::Sample, std::move(message), options, std::move(done));
 }
 
+absl::StatusOr<SampleBackwardReply> Client::SampleBackward(const SampleBackwardRequest& request,
+                                                           const CallOptions& options) const {
+  return SampleBackwardAsync(request, options).get();
+}
+
+std::future<absl::StatusOr<SampleBackwardReply>> Client::SampleBackwardAsync(
+    const SampleBackwardRequest& request, const CallOptions& options) const {
+  return FutureOf<SampleBackwardReply>(
+      [&](auto done) { SampleBackwardAsync(request, options, std::move(done)); });
+}
+
+void Client::SampleBackwardAsync(const SampleBackwardRequest& request, const CallOptions& options,
+                                 Callback<SampleBackwardReply> done) const {
+  SampleBackwardRequest complete = request;
+  if (absl::Status status = InferLayouts(complete.forward.sources); !status.ok()) {
+    return std::move(done)(std::move(status));
+  }
+  v1::SampleBackwardRequest message;
+  proto::Write(complete, message);
+  connection_->Start<SampleBackwardReply, v1::SampleBackwardRequest, v1::SampleBackwardResponse>(
+      &Connection::Methods::SampleBackward, std::move(message), options, std::move(done));
+}
+
 absl::StatusOr<ServerInfo> Client::GetInfo(const CallOptions& options) const {
   return FutureOf<ServerInfo>([&](auto done) {
            connection_->Start<ServerInfo, v1::GetInfoRequest, v1::GetInfoResponse>(

@@ -38,6 +38,13 @@ class Client {
   void SampleAsync(const SampleRequest& request, const CallOptions& options,
                    Callback<SampleReply> done) const;
 
+  [[nodiscard]] absl::StatusOr<SampleBackwardReply> SampleBackward(
+      const SampleBackwardRequest& request, const CallOptions& options = {}) const;
+  [[nodiscard]] std::future<absl::StatusOr<SampleBackwardReply>> SampleBackwardAsync(
+      const SampleBackwardRequest& request, const CallOptions& options = {}) const;
+  void SampleBackwardAsync(const SampleBackwardRequest& request, const CallOptions& options,
+                           Callback<SampleBackwardReply> done) const;
+
   [[nodiscard]] absl::StatusOr<ServerInfo> GetInfo(const CallOptions& options = {}) const;
 
  private:

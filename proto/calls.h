@@ -77,6 +77,25 @@ struct SampleReply {
   CallStats stats;
 };
 
+struct SampleBackwardRequest {
+  // Its sources are floating tensors. Their bytes are sent only for the gradient of the regions,
+  // and may otherwise be empty.
+  SampleRequest forward;
+  // Of any floating type, with the shape and layout of that call's output.
+  Tensor output_gradient;
+  GradientOptions options;
+};
+
+struct SampleBackwardReply {
+  // If asked for: one for each of `forward.sources`, with its type, shape and layout.
+  std::vector<Tensor> source_gradients;
+  // If asked for: of the sources' CoordinateType.
+  std::optional<Tensor> region_gradient;
+  // Regions that have no mapping and add nothing.
+  std::vector<int64_t> degenerate;
+  CallStats stats;
+};
+
 struct ServerLimits {
   int64_t max_request_bytes = 0;
   int64_t max_reply_bytes = 0;

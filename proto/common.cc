@@ -3,6 +3,15 @@
 #include "gridsnip/core/names.h"
 
 namespace gridsnip::proto {
+namespace {
+
+absl::StatusOr<Tensor> ReadUnchecked(std::string_view what, const v1::Tensor& message) {
+  const absl::StatusOr<ElementType> type = ReadEnum<ElementType>(".type", message.type());
+  if (!type.ok()) return Invalid(what, type.status().message());
+  return Tensor{*type, {message.shape().begin(), message.shape().end()}, message.data()};
+}
+
+}  // namespace
 
 void Write(const Tensor& tensor, v1::Tensor& message) {
   message.set_type(WriteEnum<v1::ElementType>(tensor.type));
@@ -11,10 +20,16 @@ void Write(const Tensor& tensor, v1::Tensor& message) {
 }
 
 absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message) {
-  const absl::StatusOr<ElementType> type = ReadEnum<ElementType>(".type", message.type());
-  if (!type.ok()) return Invalid(what, type.status().message());
-  Tensor tensor{*type, {message.shape().begin(), message.shape().end()}, message.data()};
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor tensor, ReadUnchecked(what, message));
   GRIDSNIP_RETURN_IF_ERROR(tensor.Check(what));
+  return tensor;
+}
+
+absl::StatusOr<Tensor> ReadShape(std::string_view what, const v1::Tensor& message) {
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor tensor, ReadUnchecked(what, message));
+  GRIDSNIP_RETURN_IF_ERROR(tensor.bytes.empty() ? ByteSize(what, tensor.type, tensor.shape).status()
+                                                : tensor.Check(what));
+  tensor.bytes.Clear();
   return tensor;
 }
 

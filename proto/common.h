@@ -42,7 +42,10 @@ void Write(const Tensor& tensor, v1::Tensor& message);
 // The bytes of the result agree with its shape.
 absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message);
 
-// The same, for a tensor that must be int32 or int64.
+// The type and the shape alone. The bytes may be missing, but not wrong.
+absl::StatusOr<Tensor> ReadShape(std::string_view what, const v1::Tensor& message);
+
+// As `Read`, for a tensor that must be int32 or int64.
 absl::StatusOr<Tensor> ReadIntegers(std::string_view what, const v1::Tensor& message);
 
 void Write(const CallStats& stats, v1::CallStats& message);

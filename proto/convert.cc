@@ -81,11 +81,12 @@ void WriteSource(const Source& source, v1::Source& message) {
 }
 
 // Errors start with the name of a field of the source.
-absl::StatusOr<Source> ReadSource(const v1::Source& message) {
+absl::StatusOr<Source> ReadSource(const v1::Source& message, bool needs_pixels) {
   Source source;
   if (message.has_scale()) source.scale = message.scale();
   if (message.has_pixels()) {
-    GRIDSNIP_ASSIGN_OR_RETURN(source.content, Read("pixels", message.pixels()));
+    GRIDSNIP_ASSIGN_OR_RETURN(source.content, needs_pixels ? Read("pixels", message.pixels())
+                                                           : ReadShape("pixels", message.pixels()));
     GRIDSNIP_ASSIGN_OR_RETURN(source.layout, ReadEnum<Layout>("layout", message.layout()));
   } else if (message.has_encoded_image()) {
     source.content = EncodedImage{message.encoded_image()};
@@ -94,6 +95,27 @@ absl::StatusOr<Source> ReadSource(const v1::Source& message) {
     return Invalid("content is unset; expected pixels or encoded_image");
   }
   return source;
+}
+
+absl::StatusOr<SampleRequest> ReadRequest(const v1::SampleRequest& message, bool needs_pixels) {
+  SampleRequest request;
+  for (int i = 0; i < message.sources_size(); ++i) {
+    absl::StatusOr<Source> source = ReadSource(message.sources(i), needs_pixels);
+    if (!source.ok()) return Invalid("sources[", i, "].", source.status().message());
+    request.sources.push_back(*std::move(source));
+  }
+  GRIDSNIP_ASSIGN_OR_RETURN(request.kind,
+                            ReadEnum<RegionKind>("region_kind", message.region_kind()));
+  GRIDSNIP_ASSIGN_OR_RETURN(request.regions, Read("regions", message.regions()));
+  if (message.has_counts()) {
+    GRIDSNIP_ASSIGN_OR_RETURN(request.counts, ReadIntegers("counts", message.counts()));
+  }
+  if (message.has_indices()) {
+    GRIDSNIP_ASSIGN_OR_RETURN(request.indices, ReadIntegers("indices", message.indices()));
+  }
+  GRIDSNIP_ASSIGN_OR_RETURN(request.options, Read(message.options()));
+  GRIDSNIP_ASSIGN_OR_RETURN(request.image_options, Read(message.image_options()));
+  return request;
 }
 
 }  // namespace
@@ -177,24 +199,7 @@ void Write(const SampleRequest& request, v1::SampleRequest& message) {
 }
 
 absl::StatusOr<SampleRequest> Read(const v1::SampleRequest& message) {
-  SampleRequest request;
-  for (int i = 0; i < message.sources_size(); ++i) {
-    absl::StatusOr<Source> source = ReadSource(message.sources(i));
-    if (!source.ok()) return Invalid("sources[", i, "].", source.status().message());
-    request.sources.push_back(*std::move(source));
-  }
-  GRIDSNIP_ASSIGN_OR_RETURN(request.kind,
-                            ReadEnum<RegionKind>("region_kind", message.region_kind()));
-  GRIDSNIP_ASSIGN_OR_RETURN(request.regions, Read("regions", message.regions()));
-  if (message.has_counts()) {
-    GRIDSNIP_ASSIGN_OR_RETURN(request.counts, ReadIntegers("counts", message.counts()));
-  }
-  if (message.has_indices()) {
-    GRIDSNIP_ASSIGN_OR_RETURN(request.indices, ReadIntegers("indices", message.indices()));
-  }
-  GRIDSNIP_ASSIGN_OR_RETURN(request.options, Read(message.options()));
-  GRIDSNIP_ASSIGN_OR_RETURN(request.image_options, Read(message.image_options()));
-  return request;
+  return ReadRequest(message, /*needs_pixels=*/true);
 }
 
 void Write(const SampleReply& reply, v1::SampleResponse& message) {
@@ -232,6 +237,55 @@ absl::StatusOr<SampleReply> Read(const v1::SampleResponse& message) {
   }
   for (const v1::SourceInfo& info : message.sources()) {
     reply.sources.push_back({ReadSize(info.size()), info.regions()});
+  }
+  return reply;
+}
+
+void Write(const SampleBackwardRequest& request, v1::SampleBackwardRequest& message) {
+  Write(request.forward, *message.mutable_forward());
+  if (!request.options.regions) {
+    for (v1::Source& source : *message.mutable_forward()->mutable_sources()) {
+      if (source.has_pixels()) source.mutable_pixels()->clear_storage();
+    }
+  }
+  Write(request.output_gradient, *message.mutable_output_gradient());
+  v1::GradientOptions& options = *message.mutable_options();
+  options.set_sources(request.options.sources);
+  options.set_regions(request.options.regions);
+  options.set_repeatable(request.options.repeatable);
+}
+
+absl::StatusOr<SampleBackwardRequest> Read(const v1::SampleBackwardRequest& message) {
+  const v1::GradientOptions& options = message.options();
+  SampleBackwardRequest request{
+      .options = {.regions = options.regions(), .repeatable = options.repeatable()}};
+  if (options.has_sources()) request.options.sources = options.sources();
+  GRIDSNIP_ASSIGN_OR_RETURN(request.forward,
+                            ReadRequest(message.forward(), /*needs_pixels=*/options.regions()));
+  GRIDSNIP_ASSIGN_OR_RETURN(request.output_gradient,
+                            Read("output_gradient", message.output_gradient()));
+  return request;
+}
+
+void Write(const SampleBackwardReply& reply, v1::SampleBackwardResponse& message) {
+  for (const Tensor& gradient : reply.source_gradients) {
+    Write(gradient, *message.add_source_gradients());
+  }
+  if (reply.region_gradient) Write(*reply.region_gradient, *message.mutable_region_gradient());
+  WriteList(reply.degenerate, *message.mutable_degenerate());
+  Write(reply.stats, *message.mutable_stats());
+}
+
+absl::StatusOr<SampleBackwardReply> Read(const v1::SampleBackwardResponse& message) {
+  SampleBackwardReply reply{.degenerate = ReadList(message.degenerate()),
+                            .stats = Read(message.stats())};
+  for (const v1::Tensor& gradient : message.source_gradients()) {
+    GRIDSNIP_ASSIGN_OR_RETURN(reply.source_gradients.emplace_back(),
+                              Read("source_gradients", gradient));
+  }
+  if (message.has_region_gradient()) {
+    GRIDSNIP_ASSIGN_OR_RETURN(reply.region_gradient,
+                              Read("region_gradient", message.region_gradient()));
   }
   return reply;
 }

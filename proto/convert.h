@@ -22,6 +22,12 @@ absl::StatusOr<SampleRequest> Read(const v1::SampleRequest& message);
 void Write(const SampleReply& reply, v1::SampleResponse& message);
 absl::StatusOr<SampleReply> Read(const v1::SampleResponse& message);
 
+void Write(const SampleBackwardRequest& request, v1::SampleBackwardRequest& message);
+absl::StatusOr<SampleBackwardRequest> Read(const v1::SampleBackwardRequest& message);
+
+void Write(const SampleBackwardReply& reply, v1::SampleBackwardResponse& message);
+absl::StatusOr<SampleBackwardReply> Read(const v1::SampleBackwardResponse& message);
+
 void Write(const ServerInfo& info, v1::GetInfoResponse& message);
 ServerInfo Read(const v1::GetInfoResponse& message);
 

@@ -17,7 +17,8 @@ gridsnip_library(server_engine
   PUBLIC gridsnip::kernels gridsnip::server_batching gridsnip::server_memory absl::log)
 
 gridsnip_library(server_operations
-  SOURCES operations/sample.cc operations/sample_call.cc operations/sources.cc operations/staging.cc
+  SOURCES operations/sample.cc operations/sample_backward.cc operations/sample_call.cc
+          operations/sources.cc operations/staging.cc
   PUBLIC gridsnip::codecs gridsnip::server_engine)
 
 gridsnip_library(server

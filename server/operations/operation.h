@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "gridsnip/server/engine/job.h"
 #include "gridsnip/server/operations/staging.h"
@@ -24,5 +25,15 @@ class Operation : public Job {
  private:
   Staging staging_;
 };
+
+// The kernel's task for each job of a batch, all of which are a `Served`.
+template <typename Served>
+auto TasksOf(absl::Span<const JobMemory> batch) {
+  std::vector<decltype(Served().Task({}))> tasks;
+  tasks.reserve(batch.size());
+  for (const JobMemory& one : batch)
+    tasks.push_back(static_cast<const Served*>(one.job)->Task(one));
+  return tasks;
+}
 
 }  // namespace gridsnip::server

@@ -44,24 +44,14 @@ bool SampleOperation::SharesLaunchWith(const Job& other) const {
   return sample != nullptr && sample->call_.plan.key == call_.plan.key;
 }
 
-std::vector<SampleTask> SampleOperation::Tasks(absl::Span<const JobMemory> batch) {
-  std::vector<SampleTask> tasks;
-  tasks.reserve(batch.size());
-  for (const JobMemory& one : batch) {
-    tasks.push_back(
-        static_cast<const SampleOperation*>(one.job)->call_.Task(one.input, one.output));
-  }
-  return tasks;
-}
-
 void SampleOperation::RunOnCpu(absl::Span<const JobMemory> batch) const {
-  cpu::Sample(Tasks(batch));
+  cpu::Sample(TasksOf<SampleOperation>(batch));
 }
 
 #ifdef GRIDSNIP_HAS_CUDA
 absl::Status SampleOperation::EnqueueOnCuda(absl::Span<const JobMemory> batch,
                                             cuda::UploadTables upload, cudaStream_t stream) const {
-  return cuda::Sample(Tasks(batch), upload, stream);
+  return cuda::Sample(TasksOf<SampleOperation>(batch), upload, stream);
 }
 #endif
 

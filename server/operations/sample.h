@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "absl/strings/cord.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
@@ -13,6 +11,9 @@ class SampleOperation : public Operation {
  public:
   absl::Status Plan(SampleRequest request, const ServerLimits& limits);
   [[nodiscard]] SampleReply MakeReply(absl::Cord output) const;
+  [[nodiscard]] SampleTask Task(const JobMemory& memory) const {
+    return call_.Task(memory.input, memory.output);
+  }
 
   int64_t BookkeepingBytes() const override { return call_.BookkeepingBytes(); }
   Sizes sizes() const override;
@@ -24,8 +25,6 @@ class SampleOperation : public Operation {
 #endif
 
  private:
-  static std::vector<SampleTask> Tasks(absl::Span<const JobMemory> batch);
-
   SampleCall call_;
 };
 

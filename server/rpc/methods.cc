@@ -5,6 +5,7 @@
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/proto/convert.h"
 #include "gridsnip/server/operations/sample.h"
+#include "gridsnip/server/operations/sample_backward.h"
 #include "grpcpp/impl/proto_utils.h"
 
 namespace gridsnip::server {
@@ -81,6 +82,8 @@ constexpr Method MethodOf(std::string_view path) {
 constexpr Method kMethods[] = {
     MethodOf<SampleOperation, v1::SampleRequest, v1::SampleResponse>(
         "/gridsnip.v1.GridsnipService/Sample"),
+    MethodOf<SampleBackwardOperation, v1::SampleBackwardRequest, v1::SampleBackwardResponse>(
+        "/gridsnip.v1.GridsnipService/SampleBackward"),
 };
 
 }  // namespace

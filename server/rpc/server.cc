@@ -22,8 +22,9 @@ constexpr absl::Duration kShutdownGrace = absl::Seconds(10);
 using Service = v1::GridsnipService;
 
 // Serves GetInfo, and leaves the operations to OperationService.
-class InfoService final : public Service::WithGenericMethod_Sample<
-                              Service::WithCallbackMethod_GetInfo<Service::Service>> {
+class InfoService final
+    : public Service::WithGenericMethod_Sample<Service::WithGenericMethod_SampleBackward<
+          Service::WithCallbackMethod_GetInfo<Service::Service>>> {
  public:
   explicit InfoService(const Resources& resources) : resources_(resources) {}
 

@@ -10,5 +10,5 @@ gridsnip_library(test_calls
   PRIVATE gridsnip::proto)
 
 gridsnip_test(e2e
-  SOURCES process_test.cc sample_test.cc traffic_test.cc
+  SOURCES process_test.cc sample_backward_test.cc sample_test.cc traffic_test.cc
   LINK gridsnip::server_process gridsnip::test_calls)

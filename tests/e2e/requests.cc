@@ -78,6 +78,46 @@ int64_t Index(const SampleReply& reply, Size size, int64_t y, int64_t x, int64_t
   return ReferenceImage{size.height, size.width, reply.channels, reply.layout}.Index(y, x, channel);
 }
 
+std::vector<std::vector<double>> RegionsOf(const SampleRequest& request) {
+  const std::vector<double> numbers = request.regions.Values<double>();
+  std::vector<std::vector<double>> regions(request.regions.shape[0]);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    regions[i / (numbers.size() / regions.size())].push_back(numbers[i]);
+  }
+  return regions;
+}
+
+// All of the reply but its values.
+void ExpectGeometry(const SampleRequest& request, const SampleReply& reply) {
+  const SampleOptions& options = request.options;
+  const std::vector<ReferenceImage> images = ImagesOf(request);
+  const std::vector<int64_t> indices = IndicesOf(request);
+  std::vector<SourceInfo> sources;
+  sources.reserve(images.size());
+  for (const ReferenceImage& image : images) {
+    sources.push_back({{image.height, image.width}, std::ranges::count(indices, sources.size())});
+  }
+  ASSERT_EQ(reply.sources, sources);
+  ASSERT_EQ(reply.channels, images[0].channels);
+  ASSERT_EQ(reply.layout, options.output_layout.value_or(images[0].layout));
+
+  std::vector<Size> sizes;
+  std::vector<int64_t> offsets;
+  int64_t offset = 0;
+  for (const std::vector<double>& region : RegionsOf(request)) {
+    if (request.kind == RegionKind::kPoints) break;
+    const int64_t n = std::ssize(sizes);
+    sizes.push_back(
+        request.kind == RegionKind::kGrid
+            ? Size{request.regions.shape[1], request.regions.shape[2]}
+            : ReferenceSize(request.kind, region, n, images[indices[n]].scale, options));
+    if (options.packed) offsets.push_back(offset);
+    offset += sizes[n].height * sizes[n].width * reply.channels;
+  }
+  ASSERT_EQ(reply.sizes, sizes);
+  ASSERT_EQ(reply.offsets, offsets);
+}
+
 }  // namespace
 
 Tensor RandomPixels(Shape shape, uint32_t seed, ElementType type) {
@@ -127,59 +167,97 @@ SampleRequest JpegRequest(uint32_t seed) {
   return request;
 }
 
-void ExpectMatchesReference(const SampleRequest& request, const SampleReply& reply) {
+SampleRequest QuadsRequest() {
+  return {
+      .sources = {{RandomPixels({30, 41, 3}, 1), Layout::kChannelsLast},
+                  {RandomPixels({52, 27, 3}, 2), Layout::kChannelsLast},
+                  {RandomPixels({9, 9, 3}, 3), Layout::kChannelsLast}},
+      .kind = RegionKind::kQuads,
+      .regions = Tensor::Of<float>({3, 4, 2}, {2.3,  3.1,  35.7, 5.4, 33.2, 17.9, 3.6,  14.3,  //
+                                               -4.2, -3.3, 45.1, 2.7, 47.3, 33.9, -2.6, 28.1,  //
+                                               5.3,  4.4,  15.9, 5.2, 17.1, 48.6, 4.7,  45.8}),
+      .counts = Tensor::Of<int32_t>({3}, {2, 1, 0}),
+      .options = {.size = Size{7, 13}, .output_type = ElementType::kFloat32}};
+}
+
+Change UseRegions(RegionKind kind, const Tensor& regions) {
+  return [=](SampleRequest& request) {
+    request.kind = kind;
+    request.regions = regions;
+    if (ListsCoordinates(kind)) request.options.size = NaturalSize{};
+  };
+}
+
+std::map<std::string, Change> EveryOption() {
+  return {
+      {"nearest", [](auto& r) { r.options.filter = Filter::kNearest; }},
+      {"bicubic", [](auto& r) { r.options.filter = Filter::kBicubic; }},
+      {"fill", [](auto& r) { r.options.padding = Padding::kZeros, r.options.fill = 77; }},
+      {"reflection", [](auto& r) { r.options.padding = Padding::kReflection; }},
+      {"cutoff", [](auto& r) { r.options.padding = Padding::kCutoff; }},
+      {"roi", [](auto& r) { r.options.padding = Padding::kRoi; }},
+      {"align corners", [](auto& r) { r.options.align_corners = true; }},
+      {"3 samples", [](auto& r) { r.options.samples = 3; }},
+      {"auto samples", [](auto& r) { r.options.samples = kAutoSamples; }},
+      {"blended", [](auto& r) { r.options.quad_mapping = QuadMapping::kBilinear; }},
+      {"turned", [](auto& r) { r.options.turn_ratio = 1.5; }},
+      {"natural", [](auto& r) { r.options.size = NaturalSize{}, r.options.pad = -3; }},
+      {"fixed height", [](auto& r) { r.options.size = FixedHeight{8, 15}; }},
+      {"sizes", [](auto& r) { r.options.size = std::vector<Size>{{2, 3}, {5, 4}, {1, 9}}; }},
+      {"packed", [](auto& r) { r.options.size = FixedHeight{8}, r.options.packed = true; }},
+      {"padded width", [](auto& r) { r.options.padded_width = 20; }},
+      {"channels first", [](auto& r) { r.options.output_layout = Layout::kChannelsFirst; }},
+      {"channel order", [](auto& r) { r.options.channel_order = {2, 0, 1}; }},
+      {"normalised", [](auto& r) { r.options.mean = {1, 20, 90}, r.options.stddev = {2}; }},
+      {"scale", [](auto& r) { r.sources[1].scale = 0.5; }},
+      {"indices",
+       [](auto& r) { r.counts.reset(), r.indices = Tensor::Of<int64_t>({3}, {2, 0, 1}); }},
+      {"grid", UseRegions(RegionKind::kGrid, RandomValues({3, 5, 6, 2}, 4, -1.2, 1.2))},
+      {"points", UseRegions(RegionKind::kPoints, RandomValues({3, 2}, 5, -1, 1))},
+      {"boxes", UseRegions(RegionKind::kBoxes, RandomValues({3, 4}, 6, 0, 30))},
+      {"rotated", UseRegions(RegionKind::kRotatedBoxes, RandomValues({3, 5}, 7, 5, 25))},
+      {"affine", UseRegions(RegionKind::kMatrices, RandomValues({3, 2, 3}, 8, -1, 1))},
+  };
+}
+
+std::vector<double> ReferenceOutput(const SampleRequest& request, const SampleReply& reply) {
   const SampleOptions& options = request.options;
   const std::vector<ReferenceImage> images = ImagesOf(request);
   const std::vector<int64_t> indices = IndicesOf(request);
-  const std::vector<double> numbers = request.regions.Values<double>();
-  const std::vector<double> output = reply.output.Values<double>();
-  const int64_t regions = std::ssize(indices);
-
-  std::vector<SourceInfo> sources;
-  sources.reserve(images.size());
-  for (const ReferenceImage& image : images) {
-    sources.push_back({{image.height, image.width}, std::ranges::count(indices, sources.size())});
-  }
-  ASSERT_EQ(reply.sources, sources);
-  ASSERT_EQ(reply.channels, images[0].channels);
-  ASSERT_EQ(reply.layout, options.output_layout.value_or(images[0].layout));
   const bool points = request.kind == RegionKind::kPoints;
-  ASSERT_EQ(reply.sizes.size(), points ? 0 : regions);
-  ASSERT_EQ(reply.offsets.size(), options.packed && !points ? regions : 0);
-
-  int64_t start = 0;
-  for (int64_t n = 0; n < regions; ++n) {
-    const int64_t each = std::ssize(numbers) / regions;
-    const std::vector region(numbers.begin() + n * each, numbers.begin() + (n + 1) * each);
-    const ReferenceImage& image = images[indices[n]];
-    Size size{1, 1};
-    Size slot = size;
-    if (!points) {
-      size = request.kind == RegionKind::kGrid
-                 ? Size{request.regions.shape[1], request.regions.shape[2]}
-                 : ReferenceSize(request.kind, region, n, image.scale, options);
-      ASSERT_EQ(reply.sizes[n], size) << "region " << n;
-      const int64_t row = reply.layout == Layout::kChannelsFirst ? 2 : 1;
-      slot = options.packed ? size : Size{reply.output.shape[row], reply.output.shape[row + 1]};
-      if (options.packed) {
-        ASSERT_EQ(reply.offsets[n], start);
-      }
-    }
-    const std::vector<double> crop = ReferenceCrop(image, request.kind, region, size, options);
-    const int64_t values = slot.height * slot.width * reply.channels;
-    for (int64_t i = 0; i < values; ++i) {
+  const int64_t row = reply.layout == Layout::kChannelsFirst ? 2 : 1;
+  std::vector<double> output;
+  int64_t n = 0;
+  for (const std::vector<double>& region : RegionsOf(request)) {
+    const Size size = points ? Size{1, 1} : reply.sizes[n];
+    const Size slot = points || options.packed
+                          ? size
+                          : Size{reply.output.shape[row], reply.output.shape[row + 1]};
+    const std::vector<double> crop =
+        ReferenceCrop(images[indices[n++]], request.kind, region, size, options);
+    const int64_t start = std::ssize(output);
+    output.resize(start + slot.height * slot.width * reply.channels, options.pad);
+    for (int64_t i = 0; i < std::ssize(crop); ++i) {
       const int64_t channel = i % reply.channels;
-      const int64_t x = i / reply.channels % slot.width;
-      const int64_t y = i / reply.channels / slot.width;
-      const double expected =
-          y < size.height && x < size.width ? crop[Index(reply, size, y, x, channel)] : options.pad;
-      const double actual = output.at(start + Index(reply, slot, y, x, channel));
-      ASSERT_TRUE(Agrees(actual, expected, reply.output.type))
-          << actual << " for " << expected << " in region " << n << " at " << y << "," << x;
+      const int64_t x = i / reply.channels % size.width;
+      const int64_t y = i / reply.channels / size.width;
+      output.at(start + Index(reply, slot, y, x, channel)) =
+          crop[Index(reply, size, y, x, channel)];
     }
-    start += values;
   }
-  EXPECT_EQ(start, output.size());
+  return output;
+}
+
+void ExpectMatchesReference(const SampleRequest& request, const SampleReply& reply) {
+  ASSERT_NO_FATAL_FAILURE(ExpectGeometry(request, reply));
+  const std::vector<double> expected = ReferenceOutput(request, reply);
+  const std::vector<double> actual = reply.output.Values<double>();
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    ASSERT_TRUE(Agrees(actual[i], expected[i], reply.output.type))
+        << actual[i] << " for " << expected[i] << " at " << i << " in "
+        << ShapeText(reply.output.shape);
+  }
 }
 
 }  // namespace gridsnip::testing

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
 
 #include "gridsnip/proto/calls.h"
 
@@ -20,6 +23,18 @@ SampleRequest BoxesRequest(uint32_t seed, Size image = {40, 60}, int64_t count =
 
 // The same, with its image as a JPEG file.
 SampleRequest JpegRequest(uint32_t seed);
+
+// Three quads over three uint8 images of different sizes, the last with no region. Some quads leave
+// their image. The output is float32.
+SampleRequest QuadsRequest();
+
+// Changes to that request, by name. Each sets an option, or another region kind.
+using Change = std::function<void(SampleRequest&)>;
+std::map<std::string, Change> EveryOption();
+Change UseRegions(RegionKind kind, const Tensor& regions);
+
+// The float64 reference's values for the output of `reply`, of which it takes only the geometry.
+std::vector<double> ReferenceOutput(const SampleRequest& request, const SampleReply& reply);
 
 // Compares every value, size and offset with the float64 reference. Each source has a layout.
 void ExpectMatchesReference(const SampleRequest& request, const SampleReply& reply);

@@ -1,7 +1,6 @@
 // What Sample computes, through the real server.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <future>
 #include <map>
 #include <string>
@@ -19,7 +18,6 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::StartsWith;
-using Change = std::function<void(SampleRequest&)>;
 
 class SampleTest : public ServerFixture {
  protected:
@@ -30,61 +28,10 @@ class SampleTest : public ServerFixture {
 };
 GRIDSNIP_ON_EACH_DEVICE(SampleTest);
 
-// Over three images of different sizes, the last with no region. Some quads leave their image.
-SampleRequest QuadsRequest() {
-  return {
-      .sources = {{RandomPixels({30, 41, 3}, 1), Layout::kChannelsLast},
-                  {RandomPixels({52, 27, 3}, 2), Layout::kChannelsLast},
-                  {RandomPixels({9, 9, 3}, 3), Layout::kChannelsLast}},
-      .kind = RegionKind::kQuads,
-      .regions = Tensor::Of<float>({3, 4, 2}, {2.3,  3.1,  35.7, 5.4, 33.2, 17.9, 3.6,  14.3,  //
-                                               -4.2, -3.3, 45.1, 2.7, 47.3, 33.9, -2.6, 28.1,  //
-                                               5.3,  4.4,  15.9, 5.2, 17.1, 48.6, 4.7,  45.8}),
-      .counts = Tensor::Of<int32_t>({3}, {2, 1, 0}),
-      .options = {.size = Size{7, 13}, .output_type = ElementType::kFloat32}};
-}
-
-Change UseRegions(RegionKind kind, const Tensor& regions) {
-  return [=](SampleRequest& request) {
-    request.kind = kind;
-    request.regions = regions;
-    if (ListsCoordinates(kind)) request.options.size = NaturalSize{};
-  };
-}
-
 TEST_P(SampleTest, EveryOptionReachesTheKernel) {
-  const std::map<std::string, Change> changes = {
-      {"nearest", [](auto& r) { r.options.filter = Filter::kNearest; }},
-      {"bicubic", [](auto& r) { r.options.filter = Filter::kBicubic; }},
-      {"fill", [](auto& r) { r.options.padding = Padding::kZeros, r.options.fill = 77; }},
-      {"reflection", [](auto& r) { r.options.padding = Padding::kReflection; }},
-      {"cutoff", [](auto& r) { r.options.padding = Padding::kCutoff; }},
-      {"roi", [](auto& r) { r.options.padding = Padding::kRoi; }},
-      {"align corners", [](auto& r) { r.options.align_corners = true; }},
-      {"3 samples", [](auto& r) { r.options.samples = 3; }},
-      {"auto samples", [](auto& r) { r.options.samples = kAutoSamples; }},
-      {"blended", [](auto& r) { r.options.quad_mapping = QuadMapping::kBilinear; }},
-      {"turned", [](auto& r) { r.options.turn_ratio = 1.5; }},
-      {"natural", [](auto& r) { r.options.size = NaturalSize{}, r.options.pad = -3; }},
-      {"fixed height", [](auto& r) { r.options.size = FixedHeight{8, 15}; }},
-      {"sizes", [](auto& r) { r.options.size = std::vector<Size>{{2, 3}, {5, 4}, {1, 9}}; }},
-      {"packed", [](auto& r) { r.options.size = FixedHeight{8}, r.options.packed = true; }},
-      {"padded width", [](auto& r) { r.options.padded_width = 20; }},
-      {"channels first", [](auto& r) { r.options.output_layout = Layout::kChannelsFirst; }},
-      {"channel order", [](auto& r) { r.options.channel_order = {2, 0, 1}; }},
-      {"normalised", [](auto& r) { r.options.mean = {1, 20, 90}, r.options.stddev = {2}; }},
-      {"scale", [](auto& r) { r.sources[1].scale = 0.5; }},
-      {"indices",
-       [](auto& r) { r.counts.reset(), r.indices = Tensor::Of<int64_t>({3}, {2, 0, 1}); }},
-      {"grid", UseRegions(RegionKind::kGrid, RandomValues({3, 5, 6, 2}, 4, -1.2, 1.2))},
-      {"points", UseRegions(RegionKind::kPoints, RandomValues({3, 2}, 5, -1, 1))},
-      {"boxes", UseRegions(RegionKind::kBoxes, RandomValues({3, 4}, 6, 0, 30))},
-      {"rotated", UseRegions(RegionKind::kRotatedBoxes, RandomValues({3, 5}, 7, 5, 25))},
-      {"affine", UseRegions(RegionKind::kMatrices, RandomValues({3, 2, 3}, 8, -1, 1))},
-  };
   ASSERT_OK_AND_ASSIGN(const SampleReply plain, client.Sample(QuadsRequest()));
   ExpectMatchesReference(QuadsRequest(), plain);
-  for (const auto& [name, change] : changes) {
+  for (const auto& [name, change] : EveryOption()) {
     SCOPED_TRACE(name);
     SampleRequest request = QuadsRequest();
     change(request);
