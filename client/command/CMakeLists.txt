@@ -4,7 +4,8 @@ find_package(nlohmann_json CONFIG REQUIRED)
 gridsnip_library(command
   SOURCES
     arguments.cc contact_sheet.cc crops.cc files.cc input_files.cc json_array.cc output_files.cc
-    picture.cc report.cc sample_command.cc source_views.cc text_fields.cc text_table.cc
+    picture.cc report.cc sample_backward_command.cc sample_command.cc source_views.cc
+    text_fields.cc text_table.cc
   PUBLIC gridsnip::client
   PRIVATE gridsnip::codecs absl::str_format nlohmann_json::nlohmann_json)
 

@@ -39,10 +39,14 @@ absl::StatusOr<SampleRequest> ReadRequest(const RequestArguments& arguments) {
   return request;
 }
 
-absl::Status CheckAreNoInputs(const RequestArguments& arguments, const std::vector<Path>& outputs) {
+std::vector<Path> InputPaths(const RequestArguments& arguments) {
   std::vector<Path> inputs = arguments.sources;
   inputs.insert(inputs.end(), {arguments.regions, arguments.counts.value_or(""),
                                arguments.indices.value_or(""), arguments.sizes.value_or("")});
+  return inputs;
+}
+
+absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
   std::error_code missing;
   std::set<Path> real_inputs;
   for (const Path& input : inputs) real_inputs.insert(canonical(input, missing));

@@ -36,8 +36,11 @@ struct RequestArguments {
 // Reads the files. What they say is for the server to judge.
 absl::StatusOr<SampleRequest> ReadRequest(const RequestArguments& arguments);
 
-// INVALID_ARGUMENT when one of `outputs` is a file that the request is read from.
-absl::Status CheckAreNoInputs(const RequestArguments& arguments, const std::vector<Path>& outputs);
+// The files that the request is read from.
+std::vector<Path> InputPaths(const RequestArguments& arguments);
+
+// INVALID_ARGUMENT when one of `outputs` is the same file as one of `inputs`.
+absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
 
 // `failure`, with the file's name added where it speaks of one of the sources.
 absl::Status NameSource(const RequestArguments& arguments, const absl::Status& failure);

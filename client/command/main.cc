@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "gridsnip/client/command/report.h"
+#include "gridsnip/client/command/sample_backward_command.h"
 #include "gridsnip/client/command/sample_command.h"
 #include "gridsnip/core/names.h"
 
@@ -25,6 +26,10 @@ constexpr char kSampleExamples[] = R"(Examples:
   A normalised batch from two frames:
     gridsnip sample a.jpg b.jpg --matrices faces.json --counts counts.txt --size 112x112 \
         --mean 127.5 --std 127.5 --layout nchw --dtype float16 --out faces.npy)";
+
+constexpr char kSampleBackwardExample[] = R"(Example:
+  gridsnip sample-backward features.npy --source-layout nchw --grid grid.npy \
+      --output-gradient d_crops.npy --source-gradient d_features.npy --region-gradient d_grid.npy)";
 
 using Text = const std::string&;
 
@@ -185,6 +190,19 @@ void AddRequestFlags(CLI::App& app, RequestArguments& arguments) {
   AddFormatFlags(app, arguments.options);
 }
 
+void AddGradientFlags(CLI::App& app, SampleBackwardArguments& arguments) {
+  app.option_defaults()->group("Gradients");
+  Add(app, "--output-gradient", "FILE", "Read: an array shaped as the output of `gridsnip sample`",
+      arguments.output_gradient)
+      ->required();
+  Add(app, "--source-gradient", "NAME.npy", "Written; give it once for each SOURCE",
+      arguments.source_gradients)
+      ->allow_extra_args(false);
+  Add(app, "--region-gradient", "NAME.npy", "Written; of --grid or --points",
+      arguments.region_gradient);
+  app.add_flag("--repeatable", arguments.repeatable, "The same bits on every run");
+}
+
 CLI::App& AddCommand(CLI::App& app, Text name, Text help, ServerArguments& server) {
   CLI::App& command = *app.add_subcommand(name, help);
   Add(command, "--server", "HOST:PORT", absl::StrCat("Default: ", server.address), server.address);
@@ -227,6 +245,16 @@ int Main(int argc, char** argv) {
   sample.add_flag("--show-sources", sample_arguments.show_sources,
                   "Puts each source on the sheet, with its regions outlined");
   sample.callback([&] { status = RunSample(server, sample_arguments); });
+
+  SampleBackwardArguments backward_arguments;
+  CLI::App& backward = AddCommand(app, "sample-backward",
+                                  "Give the gradients of the sources, grid or points", server);
+  backward.usage(
+      "gridsnip sample-backward SOURCE... --REGIONS FILE [OPTIONS] --output-gradient FILE");
+  backward.footer(kSampleBackwardExample);
+  AddRequestFlags(backward, backward_arguments.forward);
+  AddGradientFlags(backward, backward_arguments);
+  backward.callback([&] { status = RunSampleBackward(server, backward_arguments); });
 
   AddCommand(app, "info", "Show the server's device, limits and counters", server)
       .footer("")

@@ -65,6 +65,17 @@ absl::StatusOr<std::string> WriteArray(const Path& path, const SampleRequest& re
   return names;
 }
 
+absl::Status WriteArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays) {
+  if (arrays.size() != paths.size()) {
+    return Invalid("there are ", arrays.size(), " arrays for ", paths.size(), " files");
+  }
+  OutputFiles files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    GRIDSNIP_RETURN_IF_ERROR(AddTensor(files, paths[i], arrays[i]));
+  }
+  return files.Commit();
+}
+
 std::vector<Path> EarlierCrops(const Path& folder) {
   std::vector<Path> crops;
   std::error_code ignored;

@@ -16,6 +16,9 @@ Path SizesPath(const Path& array);
 absl::StatusOr<std::string> WriteArray(const Path& path, const SampleRequest& request,
                                        const SampleReply& reply);
 
+// One .npy file for each of `arrays`.
+absl::Status WriteArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays);
+
 // The crops that an earlier run left in `folder`.
 std::vector<Path> EarlierCrops(const Path& folder);
 

@@ -50,6 +50,7 @@ void ReportInfo(std::string_view address, const ServerInfo& info) {
   row("largest batch", info.counters.largest_batch);
   row("bytes in use", info.counters.bytes_in_use);
   row("pooled bytes", info.counters.pooled_bytes);
+  row("queued", info.counters.queued);
 }
 
 }  // namespace gridsnip::command

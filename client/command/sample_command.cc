@@ -37,7 +37,7 @@ absl::Status CheckOutput(const SampleArguments& arguments, OutputKind output) {
   std::vector<Path> replaced =
       output == OutputKind::kFolder ? EarlierCrops(arguments.out) : std::vector{arguments.out};
   if (output == OutputKind::kArray) replaced.push_back(SizesPath(arguments.out));
-  return CheckAreNoInputs(arguments.request, replaced);
+  return CheckAreNoInputs(InputPaths(arguments.request), replaced);
 }
 
 std::vector<Picture> PicturesOf(const SampleReply& reply) {

@@ -235,6 +235,34 @@ TEST_F(Command, AFailureNamesItsCauseAndLeavesNoFile) {
   ExpectFailure("info \x1B[2J", 2, "\\x1b[2J");
 }
 
+TEST_F(Command, BackwardWritesTheGradientsThatItIsAskedFor) {
+  Save("a.npy", Tensor::Of<float>({1, 2}, {10, 30}));
+  Save("b.npy", Tensor::Of<float>({2, 1}, {0, 5}));
+  // A quarter of the way from the first pixel's centre to the second's, and then half of it.
+  WriteFile("points.txt", "-0.25 0\n0 0\n");
+  WriteFile("counts.txt", "1 1");
+  WriteFile("loss.json", "[[4], [6]]");
+  const std::string call =
+      "sample-backward a.npy b.npy --points points.txt --counts counts.txt --padding border "
+      "--output-gradient loss.json ";
+  Succeeds(call + "--region-gradient points.npy");
+  EXPECT_THAT(Values("points.npy"), ElementsAre(80, 0, 0, 30));
+  Succeeds(call + "--source-gradient da.npy --source-gradient db.npy --std 2 --repeatable");
+  EXPECT_THAT(Values("da.npy"), ElementsAre(1.5, 0.5));
+  EXPECT_THAT(Values("db.npy"), ElementsAre(1.5, 1.5));
+  EXPECT_THAT(Load("db.npy").shape, ElementsAre(2, 1));
+
+  ExpectFailure(call, 1, "expected --source-gradient, --region-gradient or both");
+  ExpectFailure(call + "--source-gradient x.npy", 1, "one for each of 2 source files");
+  ExpectFailure(call + "--source-gradient x.npy --source-gradient ./x.npy", 1, "two gradients");
+  ExpectFailure(call + "--region-gradient x.png", 1, "ending in .npy");
+  ExpectFailure(call + "--region-gradient b.npy", 1, "would replace this input");
+  ExpectFailure(call + "--region-gradient x.npy --dtype uint8", 1, "needs floating types");
+  ExpectFailure(
+      "sample-backward ramp.png --boxes boxes.txt --output-gradient a.npy --source-gradient x.npy",
+      1, "ramp.png: sources[0] is an encoded image");
+}
+
 TEST_F(Command, InfoDescribesTheServerOrSaysHowToStartOne) {
   Succeeds("sample ramp.png --boxes boxes.txt --out crops.npy");
   const std::string info = Succeeds("info").out;
