@@ -78,6 +78,12 @@ absl::Status CheckHeader(std::string_view line, size_t line_number, const Column
   return absl::OkStatus();
 }
 
+// Such as #N/A or #DIV/0!, which stand where a number should, and start no comment or heading.
+bool IsSpreadsheetError(std::string_view field) {
+  return field == "#N/A" || (field.starts_with('#') && !absl::StrContains(field, ' ') &&
+                             (field.ends_with('!') || field.ends_with('?')));
+}
+
 // A line of numbers with a slip in its first one is not a heading.
 bool IsHeading(const Row& row, size_t wanted) {
   const auto is_number = [](std::string_view field) { return ParseNumber(field).has_value(); };
@@ -100,7 +106,9 @@ absl::StatusOr<std::vector<Row>> ReadRows(std::string_view text, const Columns& 
     Row row = {line_number, SplitLine(line, skipped, wanted)};
     row.numbers = LeadingNumbers(row.fields);
     const bool comment = line.starts_with('#');
-    if (rows.empty() && (comment || row.fields.empty() || IsHeading(row, wanted))) {
+    if (IsSpreadsheetError(line.substr(0, line.find_first_of(",;\t\r")))) {
+      rows.push_back(std::move(row));
+    } else if (rows.empty() && (comment || row.fields.empty() || IsHeading(row, wanted))) {
       GRIDSNIP_RETURN_IF_ERROR(CheckHeader(line, line_number, columns));
       if (!comment) headings.push_back(std::move(row));
     } else if (!comment) {

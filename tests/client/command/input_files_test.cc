@@ -59,6 +59,8 @@ TEST_F(InputFiles, DoubtfulInputNamesTheFileAndTheLine) {
       {"1,2,3,4\n1,,2,3,4\n", "line 2 has 1 number"},
       {"l0,20,30,40\n1,2,3,4\n", "line 1 has 0 numbers before \"l0\""},
       {"1,2,3,4\n\x1B[2J\n", "line 2 has 0 numbers before \"\\x1b[2J\""},
+      {"1,2,3,4\n#DIV/0!,2,3,4\n", "line 2 has 0 numbers before \"#DIV/0!\""},
+      {"#N/A;#N/A;#N/A;#N/A\n1;2;3;4\n", "line 1 has 0 numbers before \"#N/A"},
       {"7,1,2,3,4\n8,1,2,3,4\n", "--first-column"},
       {"1,2,3,4\n1,200,2,3,4\n", "line 2 has 5 numbers"},
       {"1;2;1,234;4\n", "line 1 has \"1,234\", which could be thousands"},
@@ -99,8 +101,9 @@ TEST_F(InputFiles, RegionsGetTheShapeOfTheirKind) {
       {"[]", RegionKind::kQuads, {0, 4, 2}},
       {"x1,y1,x2,y2\n", RegionKind::kBoxes, {0, 4}},
   };
-  for (const auto& [text, kind, shape] : cases)
+  for (const auto& [text, kind, shape] : cases) {
     EXPECT_EQ(ValueOf(Read(text, kind)).shape, shape) << text;
+  }
   const std::string flat(*codecs::EncodeNpy(Tensor::Of({3, 8}, std::vector<int32_t>(24))));
   EXPECT_THAT(ValueOf(Read(flat, RegionKind::kQuads)).shape, ElementsAre(3, 4, 2));
   EXPECT_THAT(Read("0 0", RegionKind::kGrid), IsInvalid("JSON"));
