@@ -1,0 +1,3 @@
+gridsnip_test(proto
+  SOURCES convert_test.cc
+  LINK gridsnip::proto)
