@@ -29,3 +29,5 @@ gridsnip_library(server
 add_executable(gridsnip-server main.cc)
 target_link_libraries(gridsnip-server
   PRIVATE gridsnip::server absl::log_globals absl::log_initialize CLI11::CLI11)
+# Optimising CLI11 takes longer than compiling most other files, and gains nothing.
+target_compile_options(gridsnip-server PRIVATE -O0)
