@@ -22,8 +22,9 @@ struct Placement {
 // Makes the block of crops a little wider than high.
 int64_t RowWidth(const std::vector<Picture>& crops) {
   double area = 0;
-  for (const Picture& crop : crops)
+  for (const Picture& crop : crops) {
     area += (crop.size().height + kGap) * (crop.size().width + kGap);
+  }
   return std::lround(std::sqrt(1.5 * area));
 }
 

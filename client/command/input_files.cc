@@ -59,8 +59,9 @@ Shape AsListOf(const std::vector<Shape>& item_shapes, const Shape& shape) {
 }
 
 absl::StatusOr<Tensor> ParseNumbers(std::string file, const std::optional<Columns>& columns) {
-  if (file.starts_with(codecs::kNpySignature))
+  if (file.starts_with(codecs::kNpySignature)) {
     return codecs::DecodeNpy(absl::Cord(std::move(file)));
+  }
   if (absl::StrContains(file, '\0')) return Invalid("expected a .npy array, or text in UTF-8");
   const std::string_view text = absl::StripPrefix(file, "\xEF\xBB\xBF");
   if (absl::StripLeadingAsciiWhitespace(text).find_first_of("[{") == 0) return ParseJsonArray(text);

@@ -15,8 +15,9 @@ using Json = nlohmann::json;
 absl::Status Flatten(const Json& element, absl::Span<const int64_t> shape,
                      std::vector<double>& values) {
   if (shape.empty()) {
-    if (!element.is_number())
+    if (!element.is_number()) {
       return Invalid(" is a JSON ", element.type_name(), "; expected a number");
+    }
     values.push_back(element.get<double>());
     return absl::OkStatus();
   }

@@ -210,8 +210,9 @@ CLI::App& AddCommand(CLI::App& app, Text name, Text help, ServerArguments& serve
                     absl::StrCat("Gives up after this long (default: ",
                                  ToDoubleSeconds(server.call.timeout), ")"),
                     [&server](double seconds) {
-                      if (!(seconds > 0))
+                      if (!(seconds > 0)) {
                         throw CLI::ValidationError("--deadline", "expected more than 0 seconds");
+                      }
                       server.call.timeout = absl::Seconds(seconds);
                     });
   return command;

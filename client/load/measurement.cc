@@ -14,8 +14,9 @@ constexpr int kSignificantDigits = 3;
 
 hdr_histogram* NewHistogram() {
   hdr_histogram* histogram = nullptr;
-  if (hdr_init(1, kLongestMicroseconds, kSignificantDigits, &histogram) != 0)
+  if (hdr_init(1, kLongestMicroseconds, kSignificantDigits, &histogram) != 0) {
     throw std::bad_alloc();
+  }
   return histogram;
 }
 

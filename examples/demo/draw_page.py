@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont  # type: ignore
 
 PAGE_SIZE = (640, 440)
 OVERSAMPLING = 3
@@ -41,7 +41,8 @@ def draw(page: Image.Image, line: Line) -> list[float]:
     font = ImageFont.truetype(f"{line.font}.ttf", round(0.68 * height))
     width = round(font.getlength(line.text) + 0.5 * height)
     mask = Image.new("L", (width, height))
-    ImageDraw.Draw(mask).text((width / 2, height / 2), line.text, 255, font, anchor="mm")
+    middle = (width / 2, height / 2)
+    ImageDraw.Draw(mask).text(middle, line.text, 255, font, anchor="mm")
     mask = mask.rotate(-line.degrees_clockwise, Image.Resampling.BICUBIC, expand=True)
     x, y = (value * OVERSAMPLING for value in line.centre)
     page.paste(INK, (x - mask.width // 2, y - mask.height // 2), mask)
@@ -57,11 +58,13 @@ def draw(page: Image.Image, line: Line) -> list[float]:
 
 def main() -> None:
     folder = Path(__file__).parent
-    page = Image.new("RGB", (PAGE_SIZE[0] * OVERSAMPLING, PAGE_SIZE[1] * OVERSAMPLING), PAPER)
+    width, height = PAGE_SIZE
+    page = Image.new("RGB", (width * OVERSAMPLING, height * OVERSAMPLING), PAPER)
     with (folder / "quads.txt").open("w") as quads:
         print("x1,y1,x2,y2,x3,y3,x4,y4,text", file=quads)
         for line in LINES:
-            print(*(f"{value:.1f}" for value in draw(page, line)), line.text, sep=",", file=quads)
+            corners = (f"{value:.1f}" for value in draw(page, line))
+            print(*corners, line.text, sep=",", file=quads)
     page = page.resize(PAGE_SIZE, Image.Resampling.BOX)
     page.quantize(16).save(folder / "page.png", optimize=True)
 

@@ -31,8 +31,9 @@ template <typename Served>
 auto TasksOf(absl::Span<const JobMemory> batch) {
   std::vector<decltype(Served().Task({}))> tasks;
   tasks.reserve(batch.size());
-  for (const JobMemory& one : batch)
+  for (const JobMemory& one : batch) {
     tasks.push_back(static_cast<const Served*>(one.job)->Task(one));
+  }
   return tasks;
 }
 

@@ -54,8 +54,9 @@ int Occurrences(const Tensor& whole, const Tensor& part) {
   for (int64_t at = 0; at + (part.shape[0] - 1) * stride < std::ssize(pixels); at += 3) {
     int64_t y = 0;
     while (y < part.shape[0] &&
-           pixels.compare(at + y * stride, length, rows, y * length, length) == 0)
+           pixels.compare(at + y * stride, length, rows, y * length, length) == 0) {
       ++y;
+    }
     count += y == part.shape[0] ? 1 : 0;
   }
   return count;
