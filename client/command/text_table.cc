@@ -105,10 +105,9 @@ absl::StatusOr<std::vector<Row>> ReadRows(std::string_view text, const Columns& 
     if (line.find_first_not_of(",; \t\r\"") == std::string_view::npos) continue;
     Row row = {line_number, SplitLine(line, skipped, wanted)};
     row.numbers = LeadingNumbers(row.fields);
-    const bool comment = line.starts_with('#');
-    if (IsSpreadsheetError(line.substr(0, line.find_first_of(",;\t\r")))) {
-      rows.push_back(std::move(row));
-    } else if (rows.empty() && (comment || row.fields.empty() || IsHeading(row, wanted))) {
+    const bool error_cell = IsSpreadsheetError(line.substr(0, line.find_first_of(",;\t\r")));
+    const bool comment = line.starts_with('#') && !error_cell;
+    if (rows.empty() && !error_cell && (comment || row.fields.empty() || IsHeading(row, wanted))) {
       GRIDSNIP_RETURN_IF_ERROR(CheckHeader(line, line_number, columns));
       if (!comment) headings.push_back(std::move(row));
     } else if (!comment) {

@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 
-struct hdr_histogram;
+struct hdr_histogram;  // NOLINT(readability-identifier-naming): the library names it.
 
 namespace gridsnip::load {
 

@@ -12,7 +12,7 @@ namespace gridsnip::server {
 // a subclass also has
 //
 //   absl::Status Plan(Request request, const ServerLimits& limits);
-//   Reply MakeReply(absl::Cord output) const;
+//   Reply MakeReply(const absl::Cord& output) const;
 //
 // and a line in rpc/methods.cc.
 class Operation : public Job {

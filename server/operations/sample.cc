@@ -13,9 +13,9 @@ absl::Status SampleOperation::Plan(SampleRequest request, const ServerLimits& li
   return absl::OkStatus();
 }
 
-SampleReply SampleOperation::MakeReply(absl::Cord output) const {
+SampleReply SampleOperation::MakeReply(const absl::Cord& output) const {
   const SamplePlan& plan = call_.plan;
-  SampleReply reply{.output = {plan.output_type, plan.output_shape, std::move(output)},
+  SampleReply reply{.output = {plan.output_type, plan.output_shape, output},
                     .layout = plan.output_layout,
                     .channels = plan.settings.channels,
                     .degenerate = plan.degenerate};

@@ -10,7 +10,7 @@ namespace gridsnip::server {
 class SampleOperation : public Operation {
  public:
   absl::Status Plan(SampleRequest request, const ServerLimits& limits);
-  [[nodiscard]] SampleReply MakeReply(absl::Cord output) const;
+  [[nodiscard]] SampleReply MakeReply(const absl::Cord& output) const;
   [[nodiscard]] SampleTask Task(const JobMemory& memory) const {
     return call_.Task(memory.input, memory.output);
   }

@@ -148,7 +148,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Submission {
     memory_.ShrinkTo(kCallBytes + operation_->BookkeepingBytes() + bytes);
     const std::string_view view(reinterpret_cast<const char*>(result->output.get()), bytes);
     // The buffer goes back before its reservation does, so that the next call finds it.
-    absl::Cord output = absl::MakeCordFromExternal(
+    const absl::Cord output = absl::MakeCordFromExternal(
         view, [buffer = std::move(result->output), memory = std::move(memory_)]() mutable {
           buffer.reset();
         });
@@ -158,8 +158,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Submission {
                     .prepare = prepared_ - received_,
                     .queue = result->started - prepared_,
                     .run = result->ended - result->started};
-    const grpc::Status status =
-        method_.reply(*operation_, std::move(output), std::move(stats), message_);
+    const grpc::Status status = method_.reply(*operation_, output, std::move(stats), message_);
     if (!status.ok()) return Fail(absl::InternalError(status.error_message()));
     operation_.reset();
     if (bytes > kSmallMessageBytes) TimeTransfer();

@@ -63,9 +63,9 @@ absl::StatusOr<std::unique_ptr<Operation>> Plan(grpc::ByteBuffer& bytes,
 }
 
 template <typename Served, typename Response>
-grpc::Status Reply(const Operation& operation, absl::Cord output, CallStats stats,
+grpc::Status Reply(const Operation& operation, const absl::Cord& output, CallStats stats,
                    grpc::ByteBuffer& bytes) {
-  auto reply = static_cast<const Served&>(operation).MakeReply(std::move(output));
+  auto reply = static_cast<const Served&>(operation).MakeReply(output);
   reply.stats = std::move(stats);
   google::protobuf::Arena arena;
   Response& message = *google::protobuf::Arena::Create<Response>(&arena);

@@ -17,7 +17,7 @@ struct Method {
   absl::StatusOr<std::unique_ptr<Operation>> (*plan)(grpc::ByteBuffer& request,
                                                      const ServerLimits& limits);
   // `operation` came from `plan`.
-  grpc::Status (*reply)(const Operation& operation, absl::Cord output, CallStats stats,
+  grpc::Status (*reply)(const Operation& operation, const absl::Cord& output, CallStats stats,
                         grpc::ByteBuffer& reply);
 };
 

@@ -232,7 +232,7 @@ TEST(Image, RefusesEveryTruncationThatLosesPixels) {
 }
 
 TEST(Image, ADamagedFileFailsOrOverwritesTheWholeBuffer) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   int decoded = 0;
   for (const std::string& intact :
        {WithApp1(NoiseJpeg(), absl::StrCat(codecs::kExifPrefix, Exif(6))), ProgressiveJpeg(),

@@ -89,7 +89,7 @@ class ServerTest : public ::testing::Test {
 };
 
 TEST_F(ServerTest, WhatArrivesWhileTheDeviceIsBusySharesALaunchPerKernel) {
-  Pending first = HoldDevice();
+  HoldDevice();
   std::vector<SampleRequest> requests;
   std::vector<Pending> replies;
   for (int i = 0; i < 30; ++i) {
@@ -108,7 +108,7 @@ TEST_F(ServerTest, WhatArrivesWhileTheDeviceIsBusySharesALaunchPerKernel) {
 }
 
 TEST_F(ServerTest, ExpiredWorkIsNotRun) {
-  Pending first = HoldDevice();
+  HoldDevice();
   Pending patient = client.SampleAsync(BoxesRequest(1));
   EXPECT_TRUE(AwaitQueued(1));
   // Until one gets as far as the queue.
@@ -134,7 +134,7 @@ TEST_F(ServerTest, SmallRequestsPassALongOne) {
 }
 
 TEST_F(ServerTest, RunningOutOfDeviceMemoryFailsOnlyTheJobConcerned) {
-  Pending first = HoldDevice();
+  HoldDevice();
   Pending too_large = client.SampleAsync(BoxesRequest(1, {40, 60}, 11, {1024, 1024}));
   Pending small = client.SampleAsync(BoxesRequest(2));
   EXPECT_TRUE(AwaitQueued(2));

@@ -38,14 +38,13 @@ TEST_F(InputFiles, EverySpellingGivesTheSameBoxes) {
            "  1.5   2  30 40\n\n\t-5 6 7e1 +80 \n\n",
            "1.5,2 30,40\n-5,6 70,80\n",
            "1.5\t2\t30\t40\r-5\t6\t70\t80\r",
-           "\xEF\xBB\xBF"
-           "1.5;2;30;40\r\n;;;\r\n-5;6;70;80\r\n",
+           "\uFEFF1.5;2;30;40\r\n;;;\r\n-5;6;70;80\r\n",
            "x min;y min;x max;y max\n1,5;2;30;40\n-5,000;6;70;80\n",
            "Boxes of 2024\n\nleft,top,right,bottom\n\"1,5\",\"2\",30,40\n-5,6,70,80\n",
            "# x1 y1 x2 y2\n1.5 2 30 40\n# 1 1 1 1\n-5 6 70 80\n",
            "1.5,2,30,40,one; two, 3\n-5,6,70,80,2014\n",
            "1.5,2,30,40,###\n-5,6,70,80\tcar\n",
-           "\xEF\xBB\xBF [[1.5, 2, 30, 40],\n [-5, 6, 70, 80]]",
+           "\uFEFF [[1.5, 2, 30, 40],\n [-5, 6, 70, 80]]",
        }) {
     const Tensor boxes = ValueOf(Read(text));
     EXPECT_THAT(boxes.shape, ElementsAre(2, 4)) << text;
