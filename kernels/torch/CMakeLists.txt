@@ -3,7 +3,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 gridsnip_library(torch SHARED
   SOURCES arguments.cc autograd.cc on_cpu.cc on_gpu.cc operators.cc primitives.cc shape_inference.cc
-  PUBLIC torch
+  PUBLIC Libtorch::cpu
   PRIVATE gridsnip::kernels OpenMP::OpenMP_CXX)
 
 # One translation unit, as libtorch's headers take longer to compile than all of this code.
