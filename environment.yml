@@ -25,11 +25,14 @@ dependencies:
   - cuda-cudart-dev=13.0  # cuda
   - gtest=1.17  # test
   - gmock=1.17  # test
-  - libtorch=2.14.1=cpu*  # test
-  - pytorch=2.14.1=cpu*  # test
+  - python=3.12  # test
+  - libtorch=2.13.0=cpu*  # test
+  - pytorch=2.13.0=cpu*  # test
+  - torchvision=0.28.0=cpu*  # test
   - numpy=2  # test
   - pytest=9  # test
   - libnpp-dev=13.0  # npp
+  - clang-22=22.1  # lint
   - clang-tools=22.1  # lint
   - clang-format=22.1  # lint
   - buf=1.66  # lint

@@ -39,7 +39,9 @@ def test_roi_align_takes_lists_and_gives_zeros_for_empty_boxes(device):
     maps = torch.arange(32.0).view(2, 1, 4, 4)
     boxes = [torch.tensor([[1.0, 1, 3, 3]]), torch.tensor([[0.0, 0, 2, 2], [2, 1, 2, 3]])]
     crops = ops.roi_align(maps, boxes, 2, aligned=True)
-    assert_close(crops, torch.stack([maps[0, :, 1:3, 1:3], maps[1, :, :2, :2], 0 * maps[0, :, :2, :2]]))
+    assert_close(
+        crops, torch.stack([maps[0, :, 1:3, 1:3], maps[1, :, :2, :2], 0 * maps[0, :, :2, :2]])
+    )
 
 
 def test_boxes_quads_and_matrices_over_images_of_different_sizes(device):
@@ -106,11 +108,15 @@ def test_points_by_counts(device):
         ]
     )
     assert_close(values, expected)
-    assert_close(torch.autograd.grad(values.sum(), points), torch.autograd.grad(expected.sum(), points))
+    assert_close(
+        torch.autograd.grad(values.sum(), points), torch.autograd.grad(expected.sum(), points)
+    )
 
 
 def test_each_image_has_its_own_scale(device):
     levels = [torch.randn(1, 2, 16, 16), torch.randn(1, 2, 8, 8)]
     boxes = torch.tensor([[8, 8, 16, 16], [16, 0, 32, 16]])
-    crops = ops.crop(levels, boxes, "boxes", (2, 2), counts=torch.tensor([1, 1]), scales=[1 / 4, 1 / 8])
+    crops = ops.crop(
+        levels, boxes, "boxes", (2, 2), counts=torch.tensor([1, 1]), scales=[1 / 4, 1 / 8]
+    )
     assert_close(crops, torch.cat([levels[0][..., 2:4, 2:4], levels[1][..., :2, 2:4]]))

@@ -73,7 +73,9 @@ def test_inputs_may_have_any_strides(device, view):
                 maps, grid, indices = random_inputs(channels, dtype)
                 check_values_and_gradients(VIEWS[view](maps), grid, indices, filter, "zeros", False)
             maps = VIEWS[view](torch.randint(256, maps.shape, dtype=torch.uint8))
-            crops = ops.indirect_grid_sample(maps, grid, indices, filter=filter, dtype=torch.float32)
+            crops = ops.indirect_grid_sample(
+                maps, grid, indices, filter=filter, dtype=torch.float32
+            )
             expected = expected_crops(maps, grid, indices, filter, "zeros", False)
             assert_near(crops, expected, torch.float32)
 
@@ -93,7 +95,9 @@ def test_the_operators_that_stand_in_for_nvidias(device):
 
 def test_counts_become_indices(device):
     for counts in ([2, 0, 1], [0, 0], [], torch.randint(9, (3000,)).tolist()):
-        expected = torch.tensor([i for i, n in enumerate(counts) for _ in range(n)], dtype=torch.int64)
+        expected = torch.tensor(
+            [i for i, n in enumerate(counts) for _ in range(n)], dtype=torch.int64
+        )
         for dtype in (torch.int32, torch.int64):
             given = torch.tensor(counts, dtype=dtype)
             assert_close(ops.region_counts_to_indices(given, len(expected)), expected)
