@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
-# Installs the named groups of environment.yml into .env/build, without root.
+# Installs the named groups of environment.yml into .env/build, without root. The group `peers` is
+# tests/bench/requirements.txt, and goes into .env/peers.
 # Usage: scripts/environment.sh GROUP...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-readonly prefix=$PWD/.env/build
-readonly installed=$prefix/gridsnip-packages.txt
 readonly micromamba_release=https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0
 
 package_manager() {
@@ -21,18 +20,36 @@ package_manager() {
   }
 }
 
-# Groups installed before are asked for again, so that the solver keeps their pins.
-groups=" $* $(cut -d' ' -f2 "$installed" 2>/dev/null | xargs || true) "
-wanted=$(awk -v groups="$groups" '$1 == "-" && $3 == "#" && index(groups, " " $4 " ") { print $2, $4 }' \
-  environment.yml)
-[[ $wanted != "$(cat "$installed" 2>/dev/null)" ]] || exit 0
+conda_install() {
+  local prefix=$PWD/$1 verb=create manager
+  shift
+  manager=$(package_manager)
+  [[ ! -d $prefix/conda-meta ]] || verb=install
+  MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$PWD/.env/cache} \
+    "$manager" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
 
-manager=$(package_manager)
-verb=create
-[[ ! -d $prefix/conda-meta ]] || verb=install
-mapfile -t packages < <(cut -d' ' -f1 <<<"$wanted")
-echo "Installing packages ($*) into .env/build"
-MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$PWD/.env/cache} \
-  "$manager" "$verb" --yes --prefix "$prefix" --override-channels --channel conda-forge \
-  "${packages[@]}"
-echo "$wanted" >"$installed"
+install_groups() {
+  local installed=.env/build/gridsnip-packages.txt groups wanted packages
+  # Groups installed before are asked for again, so that the solver keeps their pins.
+  groups=" $* $(cut -d' ' -f2 "$installed" 2>/dev/null | xargs || true) "
+  wanted=$(awk -v groups="$groups" \
+    '$1 == "-" && $3 == "#" && index(groups, " " $4 " ") { print $2, $4 }' environment.yml)
+  [[ $wanted != "$(cat "$installed" 2>/dev/null)" ]] || return 0
+  mapfile -t packages < <(cut -d' ' -f1 <<<"$wanted")
+  echo "Installing packages into .env/build"
+  conda_install .env/build "${packages[@]}"
+  echo "$wanted" >"$installed"
+}
+
+install_peers() {
+  local installed=.env/peers/gridsnip-packages.txt wanted=tests/bench/requirements.txt
+  ! cmp -s "$wanted" "$installed" || return 0
+  echo "Installing the benchmarks' peers into .env/peers"
+  [[ -x .env/peers/bin/pip ]] || conda_install .env/peers python=3.12 pip
+  .env/peers/bin/python -m pip install --quiet --requirement "$wanted"
+  cp "$wanted" "$installed"
+}
+
+install_groups "$@"
+[[ " $* " != *" peers "* ]] || install_peers

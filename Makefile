@@ -1,0 +1,87 @@
+# Each target installs the packages that it needs into .env/, then runs a CMake preset.
+# docs/building.md describes the targets and the variables.
+
+CUDA ?= $(if $(shell command -v nvidia-smi),1,0)
+# With no GPU to ask, the oldest architecture: its PTX runs on all later ones.
+CUDA_ARCHITECTURES ?= $(or $(gpu_architectures),75)
+BENCH_FLAGS ?=
+
+export PATH := $(CURDIR)/.env/build/bin:$(PATH)
+
+gpu_architectures = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+  awk '$$1 + 0 >= 7.5 && !seen[$$1]++ { print $$1 * 10 }' | paste -sd';')
+with_cuda = $(if $(filter 1,$(CUDA)),$(1))
+install = scripts/environment.sh base $(call with_cuda,cuda)
+configure = cmake --log-level=NOTICE -DGRIDSNIP_CUDA=$(CUDA) \
+  "-DCMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCHITECTURES)" --preset
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+cxx_files = $(call files,'*.h' '*.cc' '*.cu' '*.cuh')
+linters = lint-format lint-proto lint-python lint-tidy
+
+.PHONY: demo test bench gpu-bundle lint format clean build-tests build-bench lint-tools $(linters)
+# The targets share .env/ and build/. Ninja and the tools use every core by themselves.
+.NOTPARALLEL:
+
+demo:
+	$(install)
+	$(configure) demo
+	cmake --build --preset demo
+	examples/demo/run.sh build/bin build/demo.png
+
+build-tests:
+	$(install) test
+	$(configure) test
+	cmake --build --preset test
+
+test: build-tests
+	ctest --preset test --parallel $(shell nproc)
+	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so pytest -q -rs tests/torch
+
+build-bench:
+	$(install) $(call with_cuda,npp) peers
+	$(configure) bench
+	cmake --build --preset bench --target gridsnip_torch $(call with_cuda,gpu_peers)
+
+# PyTorch would load the system's libstdc++ first, which may be older than the operators need.
+bench: build-bench
+	LD_PRELOAD=$(CURDIR)/.env/build/lib/libstdc++.so.6 .env/peers/bin/python tests/bench/main.py \
+	  --libraries build/bench/lib --out build/bench.json $(BENCH_FLAGS)
+
+# The host's GPU is unknown here, so the default is the release list of cmake/Settings.cmake.
+gpu-bundle: override CUDA = 1
+gpu-bundle: CUDA_ARCHITECTURES =
+gpu-bundle: build-tests build-bench
+	scripts/gpu_host.sh pack build build/bench build/gridsnip-gpu.tar.xz
+
+lint: $(linters)
+$(linters) format: lint-tools
+
+lint-tools:
+	$(install) lint
+
+lint-format:
+	@clang-format --dry-run --Werror $(cxx_files)
+	buf format --diff --exit-code
+	ruff format --check
+
+lint-proto:
+	buf lint
+
+lint-python:
+	ruff check
+	mypy $(call files,'*.py' ':!tests')
+
+lint-tidy:
+	$(install) test
+	$(configure) test
+	cmake --build --preset test --target gridsnip_proto
+	run-clang-tidy -p build -quiet -hide-progress -source-filter '(?!.*\.(cu|pb\.cc)$$)'
+
+format:
+	@clang-format -i $(cxx_files)
+	buf format --write
+	ruff check --fix-only
+	ruff format
+
+clean:
+	rm -rf build
