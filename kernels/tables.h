@@ -120,6 +120,8 @@ struct Tiling {
   int32_t lane_bits = 0;
   int32_t group = 1;
   int32_t slices = 1;
+  // In place of that, a backward pass may merge the taps that meet in one source pixel.
+  bool merges_taps = false;
 };
 
 struct GradientTargets {
@@ -139,7 +141,8 @@ struct TableRef {
   int64_t offset = 0;  // 0 for none: the jobs come first
 
   constexpr const T* In(const std::byte* tables) const {
-    return offset == 0 ? nullptr : static_cast<const T*>(static_cast<const void*>(tables + offset));
+    const void* array = tables + offset;
+    return offset == 0 ? nullptr : static_cast<const T*>(array);
   }
 };
 

@@ -43,6 +43,7 @@ at::Tensor RoiAlignLists(const at::Tensor& input, at::TensorList boxes, at::IntA
   // At least float32, in which an index is exact.
   const at::ScalarType type = at::promote_types(input.scalar_type(), at::kFloat);
   std::vector<at::Tensor> rows;
+  rows.reserve(boxes.size());
   for (size_t i = 0; i < boxes.size(); ++i) {
     rows.push_back(at::constant_pad_nd(boxes[i].to(type), {1, 0}, static_cast<double>(i)));
   }
