@@ -4,6 +4,7 @@ include(GoogleTest)
 
 add_subdirectory(support)
 add_subdirectory(kernels)
+add_subdirectory(install)
 if(GRIDSNIP_SERVICE)
   add_subdirectory(codecs)
   add_subdirectory(proto)

@@ -1,0 +1,52 @@
+# Installs the programs, and each library that was built as a part of the package `gridsnip`.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gridsnip)
+
+# Each part is an export of its own, so that a user loads only those whose packages they have.
+function(gridsnip_install_part name)
+  cmake_parse_arguments(arg "" "" "TARGETS;HEADERS" ${ARGN})
+  install(TARGETS ${arg_TARGETS} EXPORT ${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT ${name} NAMESPACE gridsnip:: DESTINATION ${package_dir})
+  foreach(header IN LISTS arg_HEADERS)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gridsnip/${folder})
+  endforeach()
+endfunction()
+
+gridsnip_install_part(core
+  TARGETS gridsnip_core
+  HEADERS core/element_type.h core/image_options.h core/names.h core/sample_options.h
+          core/status_macros.h core/tensor.h)
+
+set(parts kernels)
+gridsnip_install_part(kernels
+  TARGETS gridsnip_kernels
+  HEADERS kernels/cpu/parallel_for.h kernels/cpu/sample.h kernels/cuda/sample.h kernels/fault.h
+          kernels/host_device.h kernels/sample_plan.h kernels/sample_task.h kernels/tables.h)
+
+if(GRIDSNIP_SERVICE)
+  list(APPEND parts client)
+  gridsnip_install_part(client
+    TARGETS gridsnip_client gridsnip_proto
+    HEADERS client/borrow.h client/client.h client/torch.h proto/calls.h)
+  install(TARGETS gridsnip gridsnip-load gridsnip-server)
+  install(DIRECTORY proto/gridsnip DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endif()
+
+if(GRIDSNIP_TORCH)
+  list(APPEND parts torch)
+  gridsnip_install_part(torch TARGETS gridsnip_torch HEADERS kernels/torch/operators.h)
+  install(FILES cmake/FindLibtorch.cmake DESTINATION ${package_dir})
+  # A linker with a sysroot, such as conda's, does not follow a shared library's own RPATH.
+  foreach(folder IN LISTS CMAKE_INSTALL_RPATH)
+    target_link_options(gridsnip_torch INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath-link,${folder}>)
+  endforeach()
+endif()
+
+set(generated ${PROJECT_BINARY_DIR}/package)
+configure_file(cmake/gridsnipConfig.cmake.in ${generated}/gridsnipConfig.cmake @ONLY)
+write_basic_package_version_file(${generated}/gridsnipConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${generated}/ DESTINATION ${package_dir})
