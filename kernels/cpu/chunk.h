@@ -2,7 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <optional>
 
 #include "absl/types/span.h"
 #include "gridsnip/kernels/pixel_types.h"
@@ -70,20 +73,73 @@ struct Coordinates {
   alignas(64) Real y[kChunkPixels + kMaxLanes];
 };
 
-// The bytes of one plane that a chunk reads, as a rectangle.
+// How many bytes vector code reads to get `elements` neighbouring ones: whole pairs of lanes.
+template <typename Pixel>
+constexpr int RunBytes(int elements) {
+  constexpr int kPair = 2 * sizeof(RealFor<Pixel>);
+  return (elements * sizeof(Pixel) + kPair - 1) / kPair * kPair;
+}
+
+// Byte distances in a source whose regular pixels are read as rows of bytes.
+struct ByteRows {
+  int32_t row;
+  int32_t pixel;
+  // The last offset from which whole runs can be read without leaving the source.
+  int32_t last_start;
+};
+
+// Set for planes, and for pixels of up to four channels.
+template <typename Pixel, Filter kFilter>
+std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
+  constexpr int kTaps = TapCount(kFilter);
+  constexpr int64_t kSize = sizeof(Pixel);
+  const int step = source.pixel_stride;
+  const bool packed = (step == 3 || step == 4) && channels <= step && source.channel_stride == 1;
+  if (step != 1 && !packed) return std::nullopt;
+  const int64_t row = source.row_stride * kSize;
+  const int64_t pixel = step * kSize;
+  const int64_t span =
+      (source.height - 1) * row + (source.width - 1) * pixel + (packed ? channels : 1) * kSize;
+  const int64_t last_start = span - (kTaps - 1) * row - RunBytes<Pixel>(kTaps * step);
+  if (last_start < 0 || std::max(span, row) > std::numeric_limits<int32_t>::max()) {
+    return std::nullopt;
+  }
+  return ByteRows{static_cast<int32_t>(row), static_cast<int32_t>(pixel),
+                  static_cast<int32_t>(last_start)};
+}
+
+template <typename Pixel>
+const Pixel* PlaneOf(const SourceEntry& source, int channel) {
+  return static_cast<const Pixel*>(source.pixels) + int64_t{channel} * source.channel_stride;
+}
+
+// The cache lines of one plane that a chunk reads, as byte offsets.
 struct Footprint {
-  int64_t offset = 0;
-  int rows = 0;
-  int row_bytes = 0;
+  int count = 0;
+  int32_t lines[3 * kChunkPixels];
+};
+
+// Memory that is needed soon. Asking for a little with each vector hides the wait behind the
+// arithmetic, where asking for all of it at once would stall.
+struct Lookahead {
+  const std::byte* source = nullptr;
+  // Each vector takes `per_vector` more of these offsets, which are `step` apart.
+  const int32_t* offsets = nullptr;
+  int step = 1;
+  int per_vector = 0;
+  // One stream for each channel, which advances by `output_step` bytes with each pixel.
+  const std::byte* outputs[4] = {};
+  int output_step = 0;
 };
 
 // A pixel is regular when its taps are a whole square of the source, which vector code reads as
 // rows of bytes. The rest are listed.
 template <typename Real, Filter kFilter>
 struct ChunkTaps {
-  alignas(64) int32_t byte_offsets[kChunkPixels];
-  alignas(64) Real weights_x[TapCount(kFilter)][kChunkPixels];
-  alignas(64) Real weights_y[TapCount(kFilter)][kChunkPixels];
+  int count;
+  alignas(64) int32_t byte_offsets[kChunkPixels + kMaxLanes];
+  alignas(64) Real weights_x[TapCount(kFilter)][kChunkPixels + kMaxLanes];
+  alignas(64) Real weights_y[TapCount(kFilter)][kChunkPixels + kMaxLanes];
   int listed_count;
   int32_t listed_pixels[kChunkPixels + kMaxLanes];
   TapList<Real, kFilter> lists[kChunkPixels];

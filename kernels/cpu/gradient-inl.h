@@ -101,7 +101,7 @@ void SumSourceGradient(const LaunchTables& tables, const SourceShare& share,
       const int count = std::min(kChunkPixels, pixels - first);
       ReadIncoming(region, first, count, block);
       for (int sample = 0; sample < region.samples_y * region.samples_x; ++sample) {
-        Locate(region, first, count, sample / region.samples_x, sample % region.samples_x, at);
+        Locate(region, first, count, sample, 1, at);
         for (int i = 0; i < count; ++i)
           lists[i].Set(point::TapsAt<kFilter>(region, {at.x[i], at.y[i]}), strides, 0);
         Scatter(lists, count, block, strides.channel, sums + start);

@@ -23,6 +23,9 @@ template <typename Real>
 using Lanes = hn::CappedTag<Real, kMaxLanes>;
 
 template <typename Real>
+using Vector = hn::VFromD<Lanes<Real>>;
+
+template <typename Real>
 inline constexpr int kLanes = hn::MaxLanes(Lanes<Real>());
 
 template <class D, class V>

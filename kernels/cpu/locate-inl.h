@@ -8,7 +8,9 @@
 #endif
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <cmath>
+#include <type_traits>
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/lanes-inl.h"
@@ -16,18 +18,45 @@
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
 
-// The coordinates of one sample of `count` pixels, which are numbered row by row through the crop.
-template <typename Real>
-HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int sample_y,
-                         int sample_x, Coordinates<Real>& HWY_RESTRICT found) {
+// Calls `visit(i, x, y)` with the coordinates of one sample of the pixels from number `first + i`
+// on, until `count` are covered. The lanes past the end of a row are overwritten by the next call.
+template <typename Real, class Visit>
+HWY_INLINE void MapPixels(const Region<Real>& region, int first, int count, int sample,
+                          Visit visit) {
   const Lanes<Real> d;
-  hn::VFromD<Lanes<Real>> x;
-  hn::VFromD<Lanes<Real>> y;
-  found.count = count;
+  const Mapping<Real> mapping = region.mapping;
+  const auto offset_x = hn::Set(d, SampleOffset(sample % region.samples_x, region.sample_step_x));
+  const Real offset_y = SampleOffset(sample / region.samples_x, region.sample_step_y);
+  const int width = region.width;
+  int row = first / width;
+  int column = first % width;
+  for (int done = 0; done < count; ++row, column = 0) {
+    const int end = std::min(count, done + width - column);
+    const auto t = hn::Set(d, row + offset_y);
+    auto columns = hn::Add(hn::Iota(d, 0), hn::Set(d, column));
+    for (int i = done; i < end; i += kLanes<Real>) {
+      Vector<Real> x;
+      Vector<Real> y;
+      MapPoint(d, mapping, hn::Add(columns, offset_x), t, x, y);
+      visit(i, x, y);
+      columns = hn::Add(columns, hn::Set(d, kLanes<Real>));
+    }
+    done = end;
+  }
+}
+
+// The coordinates of `count` pixels, which are numbered row by row through the crop: those of
+// sample number `first_sample`, then those of the next, for `samples` in all.
+template <typename Real>
+HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int first_sample,
+                         int samples, Coordinates<Real>& HWY_RESTRICT found) {
+  const Lanes<Real> d;
   if (region.coordinates != nullptr) {
     const Real* pairs = region.coordinates + int64_t{2} * first;
     int i = 0;
     for (; i + kLanes<Real> <= count; i += kLanes<Real>) {
+      Vector<Real> x;
+      Vector<Real> y;
       hn::LoadInterleaved2(d, pairs + 2 * i, x, y);
       hn::Store(x, d, found.x + i);
       hn::Store(y, d, found.y + i);
@@ -37,25 +66,16 @@ HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int s
       found.y[i] = pairs[2 * i + 1];
     }
   } else {
-    const Mapping<Real> mapping = region.mapping;
-    const auto offset_x = hn::Set(d, SampleOffset(sample_x, region.sample_step_x));
-    int row = first / region.width;
-    int column = first % region.width;
-    for (int done = 0; done < count; ++row, column = 0) {
-      const int run = std::min(count - done, region.width - column);
-      const auto t = hn::Set(d, row + SampleOffset(sample_y, region.sample_step_y));
-      auto columns = hn::Iota(d, column);
-      for (int i = done; i < done + run; i += kLanes<Real>) {
-        MapPoint(d, mapping, hn::Add(columns, offset_x), t, x, y);
-        hn::StoreU(x, d, found.x + i);
-        hn::StoreU(y, d, found.y + i);
-        columns = hn::Add(columns, hn::Set(d, kLanes<Real>));
-      }
-      done += run;
+    for (int k = 0; k < samples; ++k) {
+      MapPixels(region, first, count, first_sample + k, [&](int i, auto x, auto y) HWY_ATTR {
+        hn::StoreU(x, d, found.x + k * count + i);
+        hn::StoreU(y, d, found.y + k * count + i);
+      });
     }
   }
-  hn::StoreU(hn::NaN(d), d, found.x + count);
-  hn::StoreU(hn::NaN(d), d, found.y + count);
+  found.count = samples * count;
+  hn::StoreU(hn::NaN(d), d, found.x + found.count);
+  hn::StoreU(hn::NaN(d), d, found.y + found.count);
 }
 
 template <typename Real, Filter kFilter>
@@ -72,37 +92,56 @@ HWY_NOINLINE void FillTapLists(const Region<Real>& region, const Coordinates<Rea
 template <typename Real, Filter kFilter>
 void ListAllTaps(const Region<Real>& region, const Coordinates<Real>& at,
                  ChunkTaps<Real, kFilter>& taps) {
-  taps.listed_count = at.count;
+  taps.count = taps.listed_count = at.count;
   for (int i = 0; i < at.count; ++i) taps.listed_pixels[i] = i;
   FillTapLists(region, at, taps);
 }
 
-// Byte distances in a source whose regular pixels are read as rows of bytes.
-struct ByteRows {
-  int32_t row;
-  int32_t pixel;
-  // The last offset from which whole words can be read without leaving the source.
-  int32_t last_start;
-};
+template <typename Real>
+using Offsets = hn::Rebind<int32_t, Lanes<Real>>;
 
-template <Filter kFilter>
-HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>& at,
-                           ByteRows bytes, ChunkTaps<float, kFilter>& HWY_RESTRICT taps) {
-  constexpr int kTaps = TapCount(kFilter);
-  const Lanes<float> d;
-  const hn::RebindToSigned<Lanes<float>> di;
-  const Axis<float> across = region.x;
-  const Axis<float> down = region.y;
+template <Filter kFilter, class V>
+HWY_INLINE auto SquareOffset(V centre_x, V centre_y, ByteRows bytes) {
+  const hn::DFromV<V> d;
+  const Offsets<hn::TFromV<V>> di;
+  const auto along = [&](V centre, int32_t stride) HWY_ATTR {
+    if constexpr (std::is_same_v<hn::TFromV<V>, double>) {
+      return hn::Mul(hn::DemoteInRangeTo(di, FirstTap<kFilter>(d, centre)), hn::Set(di, stride));
+    } else {
+      return hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre)), hn::Set(di, stride));
+    }
+  };
+  return hn::Add(along(centre_y, bytes.row), along(centre_x, bytes.pixel));
+}
+
+template <class V, typename Real, Filter kFilter>
+HWY_INLINE void StoreWeights(V centre_x, V centre_y, int i, ChunkTaps<Real, kFilter>& taps) {
+  const Lanes<Real> d;
+  const V fraction_x = hn::Sub(centre_x, hn::Floor(centre_x));
+  const V fraction_y = hn::Sub(centre_y, hn::Floor(centre_y));
+  for (int tap = 0; kFilter != Filter::kNearest && tap < TapCount(kFilter); ++tap) {
+    hn::StoreU(TapWeight<kFilter>(d, fraction_x, tap), d, taps.weights_x[tap] + i);
+    hn::StoreU(TapWeight<kFilter>(d, fraction_y, tap), d, taps.weights_y[tap] + i);
+  }
+}
+
+template <typename Real, Filter kFilter>
+HWY_NOINLINE void FindTaps(const Region<Real>& region, const Coordinates<Real>& at, ByteRows bytes,
+                           ChunkTaps<Real, kFilter>& HWY_RESTRICT taps) {
+  const Lanes<Real> d;
+  const Offsets<Real> di;
+  const Axis<Real> across = region.x;
+  const Axis<Real> down = region.y;
   const Padding padding = region.padding;
   int listed = 0;
-  for (int i = 0; i < at.count; i += kLanes<float>) {
+  for (int i = 0; i < at.count; i += kLanes<Real>) {
     const auto x = hn::Load(d, at.x + i);
     const auto y = hn::Load(d, at.y + i);
     // No padding rule touches a square that lies within the source, so look for one first.
     auto centre_x = ToIndex(d, across, x);
     auto centre_y = ToIndex(d, down, y);
     const auto kept = IsKept(d, across, down, x, y);
-    constexpr float kMargin = kTaps == 4 ? 1 : 0;
+    constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
     const auto is_square = [&]() HWY_ATTR {
       return hn::And(
           hn::And(hn::Ge(centre_x, hn::Set(d, kMargin)), hn::Ge(centre_y, hn::Set(d, kMargin))),
@@ -116,52 +155,61 @@ HWY_NOINLINE void FindTaps(const Region<float>& region, const Coordinates<float>
       centre_y = hn::IfThenElse(square, centre_y, FilterCentre<kFilter>(d, down, padding, y, kept));
       square = hn::And(kept, is_square());
     }
-    const auto offset = hn::Add(
-        hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_y)), hn::Set(di, bytes.row)),
-        hn::Mul(hn::ConvertInRangeTo(di, FirstTap<kFilter>(d, centre_x)),
-                hn::Set(di, bytes.pixel)));
-    const auto regular =
-        hn::And(hn::RebindMask(di, square), hn::Le(offset, hn::Set(di, bytes.last_start)));
-    hn::Store(hn::IfThenElseZero(regular, offset), di, taps.byte_offsets + i);
-    const auto fraction_x = hn::Sub(centre_x, hn::Floor(centre_x));
-    const auto fraction_y = hn::Sub(centre_y, hn::Floor(centre_y));
-    for (int tap = 0; kTaps > 1 && tap < kTaps; ++tap) {
-      hn::Store(TapWeight<kFilter>(d, fraction_x, tap), d, taps.weights_x[tap] + i);
-      hn::Store(TapWeight<kFilter>(d, fraction_y, tap), d, taps.weights_y[tap] + i);
+    const auto offset = SquareOffset<kFilter>(centre_x, centre_y, bytes);
+    auto regular = hn::Le(offset, hn::Set(di, bytes.last_start));
+    if constexpr (std::is_same_v<Real, double>) {
+      regular = hn::And(regular, hn::DemoteMaskTo(di, d, square));
+    } else {
+      regular = hn::And(regular, hn::RebindMask(di, square));
     }
+    hn::Store(hn::IfThenElseZero(regular, offset), di, taps.byte_offsets + i);
+    StoreWeights(centre_x, centre_y, i, taps);
     if (HWY_UNLIKELY(!hn::AllTrue(di, regular))) {
       const auto others = hn::AndNot(regular, hn::FirstN(di, at.count - i));
       listed += hn::CompressStore(hn::Iota(di, i), others, di, taps.listed_pixels + listed);
     }
   }
+  taps.count = at.count;
   taps.listed_count = listed;
   FillTapLists(region, at, taps);
 }
 
-// Empty unless the rectangle around the chunk's taps is small enough to be worth fetching whole.
-inline Footprint FindFootprint(const Region<float>& region, const Coordinates<float>& at,
-                               ByteRows bytes) {
-  const Lanes<float> d;
-  const auto range = [&](const Axis<float>& axis, const float* coordinates) HWY_ATTR {
-    auto low = hn::Set(d, axis.last);
-    auto high = hn::Zero(d);
-    for (int i = 0; i < at.count; i += kLanes<float>) {
-      const auto index = ToIndex(d, axis, hn::Load(d, coordinates + i));
-      const auto inside = IsWithin(d, index, 0.0F, axis.last);
-      low = hn::MaskedMinOr(low, inside, low, index);
-      high = hn::MaskedMaxOr(high, inside, high, index);
-    }
-    const int first = static_cast<int>(hn::ReduceMin(d, low));
-    return std::pair(first,
-                     static_cast<int>(std::min(hn::ReduceMax(d, high) + 1, axis.last)) - first + 1);
+// What `Locate` and `FindTaps` give for a mapping's first sample, in one pass and with one check.
+// Returns false, and leaves nothing of use, unless every square lies well within the source.
+template <typename Real, Filter kFilter>
+HWY_NOINLINE bool FindInnerTaps(const Region<Real>& region, int first, int count, ByteRows bytes,
+                                ChunkTaps<Real, kFilter>& HWY_RESTRICT taps) {
+  const Lanes<Real> d;
+  // As unsigned integers, negative numbers and NaN rank above all others.
+  const hn::RebindToUnsigned<Lanes<Real>> bits;
+  const Axis<Real> across = region.x;
+  const Axis<Real> down = region.y;
+  auto most_x = hn::Zero(bits);
+  auto most_y = hn::Zero(bits);
+  MapPixels(region, first, count, 0, [&](int i, auto x, auto y) HWY_ATTR {
+    const auto centre_x = ToIndex(d, across, x);
+    const auto centre_y = ToIndex(d, down, y);
+    const auto rank = [&](auto centre)
+                          HWY_ATTR { return hn::BitCast(bits, FirstTap<kFilter>(d, centre)); };
+    most_x = hn::Max(most_x, rank(centre_x));
+    most_y = hn::Max(most_y, rank(centre_y));
+    hn::StoreU(SquareOffset<kFilter>(centre_x, centre_y, bytes), Offsets<Real>(),
+               taps.byte_offsets + i);
+    StoreWeights(centre_x, centre_y, i, taps);
+  });
+  hn::StoreU(hn::Zero(Offsets<Real>()), Offsets<Real>(), taps.byte_offsets + count);
+  StoreWeights(hn::Zero(d), hn::Zero(d), count, taps);
+  taps.count = count;
+  taps.listed_count = 0;
+  const auto left = std::bit_cast<Real>(hn::ReduceMax(bits, most_x));
+  const auto top = std::bit_cast<Real>(hn::ReduceMax(bits, most_y));
+  const auto fits = [](Real tap, const Axis<Real>& axis) {
+    return !std::signbit(tap) && tap + TapCount(kFilter) <= axis.last;
   };
-  const auto [left, columns] = range(region.x, at.x);
-  const auto [top, rows] = range(region.y, at.y);
-  const int64_t lines = int64_t{rows} * (columns * bytes.pixel / 64 + 1);
-  if (columns <= 0 || lines > int64_t{at.count} * region.samples_y * 2) return {};
-  return {int64_t{top} * bytes.row + left * bytes.pixel, rows, columns * bytes.pixel};
+  return fits(left, across) && fits(top, down) &&
+         static_cast<int64_t>(top) * bytes.row + static_cast<int64_t>(left) * bytes.pixel <=
+             bytes.last_start;
 }
-
 }  // namespace gridsnip::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -1,7 +1,6 @@
 #include "gridsnip/kernels/cpu/sample.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 
 #include "gridsnip/kernels/cpu/chunk.h"
@@ -23,22 +22,7 @@ namespace {
 
 // About what stays in the first-level cache.
 constexpr int kBlockValues = 8192;
-
-// Set when the source suits `BlendSquares`: planes, or pixels of up to four channels.
-template <typename Pixel, Filter kFilter>
-std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
-  const int step = source.pixel_stride;
-  const bool packed = (step == 3 || step == 4) && channels <= step && source.channel_stride == 1;
-  if (std::is_same_v<Pixel, double> || (step != 1 && !packed)) return std::nullopt;
-  const int64_t row = int64_t{source.row_stride} * sizeof(Pixel);
-  const int pixel = step * sizeof(Pixel);
-  const int64_t span = (source.height - 1) * row + (source.width - 1) * pixel +
-                       (packed ? channels : 1) * sizeof(Pixel);
-  const int64_t last_start = span - (TapCount(kFilter) - 1) * row - 8 * LoadsPerRow(kFilter, pixel);
-  if (last_start < 0 || std::max(span, row) > std::numeric_limits<int32_t>::max())
-    return std::nullopt;
-  return ByteRows{static_cast<int32_t>(row), pixel, static_cast<int32_t>(last_start)};
-}
+constexpr int kFewChannels = 4;
 
 // Samples tiles, a chunk at a time. One thread's.
 template <typename Pixel, Filter kFilter>
@@ -49,95 +33,116 @@ class TileSampler {
   void Run(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
-    across_channels_ = !byte_rows_ && region.source.channel_stride == 1 && channels > 4;
-    const int chunk =
-        std::min(kChunkPixels, across_channels_ ? DivideUp(kBlockValues, channels)
-                                                : WholeVectors(DivideUp(kBlockValues, channels)));
-    // A pixel of four channels is blended whole even when the source is a view of fewer.
+    const bool across = !byte_rows_ && region.source.channel_stride == 1 && channels > 4;
+    chunk_ = std::min(kChunkPixels, WholeVectors(DivideUp(kBlockValues, channels)));
+    // Blending and transposing run on to the end of a vector, or of a pixel of four channels.
     const int64_t size =
-        WholeVectors(std::max(chunk * std::max(channels, 4), kChunkPixels)) + 4 * kMaxLanes;
+        int64_t{chunk_ + kMaxLanes} * (across ? WholeVectors(channels) : std::max(channels, 4));
     if (size > capacity_) {
-      scratch_ = hwy::AllocateAligned<Real>(3 * size);
+      scratch_ = hwy::AllocateAligned<Real>(2 * size);
       capacity_ = size;
     }
-    Real* const sums = scratch_.get();
-    Real* const sample = sums + size;
-    const Writer<Real> writer(region, sample + size);
+    spare_ = scratch_.get() + size;
+    const Writer<Real> writer(region, spare_);
 
+    const int begin = CropPixelsBefore(region, tile.first_cell);
     const int end = CropPixelsBefore(region, tile.end_cell);
-    for (int first = CropPixelsBefore(region, tile.first_cell); first < end; first += chunk) {
-      const int count = std::min(chunk, end - first);
-      Block<Real> block = {sums, across_channels_ ? channels : 1,
-                           across_channels_ ? 1 : WholeVectors(count), tile.first_channel,
-                           channels};
-      for (int i = 0; i < region.samples_y * region.samples_x; ++i) {
-        Locate(region, first, count, i / region.samples_x, i % region.samples_x, coordinates_);
-        block.values = i == 0 ? sums : sample;
-        Blend(region, block, i == 0);
-        if (i > 0)
-          Accumulate(sample, channels * (across_channels_ ? count : block.channel_pitch), sums);
+    if (byte_rows_ && begin < end) drift_ = DriftOf(region, *byte_rows_);
+    for (int first = begin; first < end; first += chunk_) {
+      const int count = std::min(chunk_, end - first);
+      const Block<Real> sums = {scratch_.get(), across ? WholeVectors(channels) : 1,
+                                across ? 1 : WholeVectors(count), tile.first_channel, channels};
+      if (across) {
+        SumAcrossChannels(region, first, count, sums);
+      } else {
+        SumAcrossPixels(region, writer, first, count, sums);
       }
-      block.values = sums;
-      writer.WriteCrop(block, first, count);
+      writer.WriteCrop(sums, first, count);
     }
     writer.WritePad(tile);
   }
 
  private:
-  static void Accumulate(const Real* HWY_RESTRICT values, int count, Real* HWY_RESTRICT sums) {
-    const Lanes<Real> d;
-    for (int i = 0; i < count; i += kLanes<Real>) {
-      hn::Store(hn::Add(hn::Load(d, sums + i), hn::Load(d, values + i)), d, sums + i);
-    }
-  }
-
-  void Blend(const Region<Real>& region, const Block<Real>& block, bool prefetch) {
-    if (!byte_rows_) {
+  void SumAcrossChannels(const Region<Real>& region, int first, int count,
+                         const Block<Real>& sums) {
+    const int samples = region.samples_y * region.samples_x;
+    for (int done = 0, runs = 0; done < samples; done += runs) {
+      runs = std::min(samples - done, kChunkPixels / count);
+      Locate(region, first, count, done, runs, coordinates_);
       ListAllTaps(region, coordinates_, taps_);
-    } else if constexpr (std::is_same_v<Real, float>) {
-      FindTaps(region, coordinates_, *byte_rows_, taps_);
-      BlendRegular(region, block, prefetch);
-    }
-    if (across_channels_) {
-      BlendAcrossChannels<Pixel>(region.source, taps_, block);
-    } else if (taps_.listed_count > 0) {
-      BlendListed<Pixel>(region.source, taps_, block);
+      BlendAcrossChannels<Pixel>(region.source, taps_, count, done == 0, sums);
     }
   }
 
-  void BlendRegular(const Region<float>& region, const Block<float>& block, bool prefetch) {
-    const SourceEntry& source = region.source;
-    const int row_bytes = byte_rows_->row;
-    const int count = coordinates_.count;
-    if (taps_.listed_count == count) return;
-    const auto plane = [&](int channel) {
-      return static_cast<const std::byte*>(source.pixels) +
-             int64_t{block.first_channel + channel} * source.channel_stride * sizeof(Pixel);
-    };
-    if (source.pixel_stride != 1) {
-      const auto blend = source.pixel_stride == 3 ? BlendSquares<Pixel, kFilter, 3>
-                                                  : BlendSquares<Pixel, kFilter, 4>;
-      blend(plane(0), row_bytes, taps_, count, block.values, block.channel_pitch);
+  // A small crop fills the chunk with several samples of each pixel.
+  void SumAcrossPixels(const Region<Real>& region, const Writer<Real>& writer, int first, int count,
+                       const Block<Real>& sums) {
+    const int samples = region.samples_y * region.samples_x;
+    for (int done = 0, runs = 0; done < samples; done += runs) {
+      runs = std::min(samples - done, chunk_ / count);
+      Block<Real> block = sums;
+      if (samples > 1) {
+        block.values = spare_;
+        block.channel_pitch = WholeVectors(runs * count);
+      }
+      FindAllTaps(region, first, count, done, runs, sums.channels);
+      if (taps_.listed_count < taps_.count) BlendRegular(region, writer, first, count, block);
+      if (taps_.listed_count > 0) BlendListed<Pixel>(region.source, taps_, block);
+      if (samples > 1) AddSamples(block, runs, count, done == 0, sums);
+    }
+  }
+
+  void FindAllTaps(const Region<Real>& region, int first, int count, int first_sample, int samples,
+                   int channels) {
+    if (byte_rows_ && channels <= kFewChannels && region.coordinates == nullptr &&
+        first_sample == 0 && samples == 1 &&
+        FindInnerTaps(region, first, count, *byte_rows_, taps_)) {
       return;
     }
-    constexpr int kAhead = 2;
-    const Footprint footprint = prefetch && block.channels > 2 * kAhead
-                                    ? FindFootprint(region, coordinates_, *byte_rows_)
-                                    : Footprint();
-    for (int channel = -kAhead; channel < block.channels; ++channel) {
-      if (channel + kAhead < block.channels)
-        Prefetch(plane(channel + kAhead), row_bytes, footprint);
-      if (channel < 0) continue;
-      BlendSquares<Pixel, kFilter, 1>(plane(channel), row_bytes, taps_, count,
-                                      block.values + channel * block.channel_pitch, 0);
+    Locate(region, first, count, first_sample, samples, coordinates_);
+    if (!byte_rows_) return ListAllTaps(region, coordinates_, taps_);
+    FindTaps(region, coordinates_, *byte_rows_, taps_);
+    if (channels > kFewChannels) FindFootprint(region, coordinates_, *byte_rows_, footprint_);
+  }
+
+  void BlendRegular(const Region<Real>& region, const Writer<Real>& writer, int first, int count,
+                    const Block<Real>& block) {
+    const SourceEntry& source = region.source;
+    const int pixel = first / region.width * region.slot.width + first % region.width;
+    const auto plane = [&](int channel) {
+      return PlaneOf<Pixel>(source, block.first_channel + std::min(channel, block.channels - 1));
+    };
+    const auto bytes = [](const Pixel* at) { return reinterpret_cast<const std::byte*>(at); };
+    const bool few = block.channels <= kFewChannels;
+    const int per_vector = DivideUp(kLanes<Real> * byte_rows_->pixel, 48);
+    Lookahead ahead = few ? Lookahead{.offsets = taps_.byte_offsets,
+                                      .step = kLanes<Real> / per_vector,
+                                      .per_vector = per_vector}
+                          : AcrossPlanes<Real>(footprint_, taps_.count);
+    if (source.pixel_stride != 1) {
+      ahead.source = bytes(plane(0)) + drift_;
+      writer.Aim(block.first_channel, block.channels, pixel, count, ahead);
+      const auto blend = source.pixel_stride == 3 ? BlendSquares<3, Pixel, Real, kFilter>
+                                                  : BlendSquares<4, Pixel, Real, kFilter>;
+      return blend(plane(0), byte_rows_->row, taps_, ahead, block.values, block.channel_pitch);
+    }
+    for (int channel = 0; channel < block.channels; ++channel) {
+      ahead.source = few ? bytes(plane(channel)) + drift_ : bytes(plane(channel + 2));
+      writer.Aim(block.first_channel + channel, 1, pixel, count, ahead);
+      BlendSquares<1>(plane(channel), byte_rows_->row, taps_, ahead,
+                      block.values + channel * block.channel_pitch, 0);
     }
   }
 
   std::optional<ByteRows> byte_rows_;
-  bool across_channels_ = false;
+  int chunk_ = 0;
+  int64_t drift_ = 0;
   Coordinates<Real> coordinates_;
   ChunkTaps<Real, kFilter> taps_;
+  Footprint footprint_;
   hwy::AlignedFreeUniquePtr<Real[]> scratch_;
+  // Holds samples until they are summed, and then serves the writer.
+  Real* spare_ = nullptr;
   int64_t capacity_ = 0;
 };
 

@@ -12,6 +12,7 @@
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/lanes-inl.h"
+#include "gridsnip/kernels/cpu/runs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
@@ -19,10 +20,11 @@ namespace gridsnip::cpu::HWY_NAMESPACE {
 template <typename Real>
 class Writer {
  public:
-  // `staging` has room for a block, or a chunk if that is more, and a vector.
+  // `staging` has room for a block, or a chunk if that is more, in whole vectors each way.
   Writer(const Region<Real>& region, Real* staging)
       : region_(region),
         staging_(staging),
+        element_size_(ElementSize(region.output_type)),
         convert_(Pixels::Any(region.output_type, []<typename Pixel>() -> Converter {
           return ConvertValues<Real, Pixel>;
         })) {}
@@ -38,6 +40,17 @@ class Writer {
         WriteInterleaved(rest, pixel, run);
       }
     });
+  }
+
+  // Points the streams of `ahead` at where some channels of a chunk will be written.
+  void Aim(int first_channel, int channels, int pixel, int count, Lookahead& ahead) const {
+    ahead.output_step = element_size_;
+    for (int k = 0; k < std::ssize(ahead.outputs); ++k) {
+      const int channel = first_channel + std::min(k, channels - 1);
+      ahead.outputs[k] = At(region_.output_pixel_stride == 1
+                                ? region_.OutputIndex(pixel, region_.RuleOf(channel).destination)
+                                : region_.OutputIndex(pixel, 0) + int64_t{channel} * count);
+    }
   }
 
   // Writes the pad value to the tile's pixels that lie past the crop.
@@ -62,9 +75,12 @@ class Writer {
  private:
   using Converter = void (*)(const Real*, int64_t, Real, Real, void*);
 
+  [[nodiscard]] std::byte* At(int64_t index) const {
+    return static_cast<std::byte*>(region_.output) + index * element_size_;
+  }
+
   void Convert(const Real* values, int64_t count, Real scale, Real bias, int64_t index) const {
-    convert_(values, count, scale, bias,
-             static_cast<std::byte*>(region_.output) + index * ElementSize(region_.output_type));
+    convert_(values, count, scale, bias, At(index));
   }
 
   void Repeat(int64_t count, int64_t index) const {
@@ -73,15 +89,16 @@ class Writer {
     }
   }
 
-  void WritePlanes(const Block<Real>& block, int pixel, int count) const {
+  void WritePlanes(Block<Real> block, int pixel, int count) const {
+    if (block.pixel_pitch != 1) {
+      const int pitch = WholeVectors(count);
+      Transpose(block.values, block.pixel_pitch, count, block.channels, staging_, pitch);
+      block = {staging_, 1, pitch, block.first_channel, block.channels};
+    }
     for (int channel = 0; channel < block.channels; ++channel) {
-      const Real* values = block.values + channel * block.channel_pitch;
-      if (block.pixel_pitch != 1) {
-        for (int i = 0; i < count; ++i) staging_[i] = values[i * block.pixel_pitch];
-        values = staging_;
-      }
       const ChannelRule<Real> rule = region_.RuleOf(block.first_channel + channel);
-      Convert(values, count, rule.scale, rule.bias, region_.OutputIndex(pixel, rule.destination));
+      Convert(block.values + channel * block.channel_pitch, count, rule.scale, rule.bias,
+              region_.OutputIndex(pixel, rule.destination));
     }
   }
 
@@ -90,7 +107,11 @@ class Writer {
     const int channels = block.channels;
     const int64_t index = region_.OutputIndex(pixel, 0);
     if (block.pixel_pitch != 1 && region_.channel_rules == nullptr) {
-      Convert(block.values, int64_t{count} * channels, region_.sample_weight, 0, index);
+      const int run = block.pixel_pitch == channels ? count : 1;
+      for (int64_t i = 0; i < count; i += run) {
+        Convert(block.values + i * block.pixel_pitch, int64_t{run} * channels,
+                region_.sample_weight, 0, index + i * channels);
+      }
       return;
     }
     if (block.pixel_pitch == 1 && channels == 3) {
@@ -136,6 +157,7 @@ class Writer {
 
   const Region<Real>& region_;
   Real* staging_;
+  int element_size_;
   Converter convert_;
 };
 
