@@ -17,8 +17,11 @@ namespace gridsnip::cpu {
 
 using Pixels = PixelTypes<hwy::float16_t, hwy::bfloat16_t>;
 
-inline constexpr int kChunkPixels = 256;
+inline constexpr int kChunkPixels = 512;
 inline constexpr int kMaxLanes = 16;
+inline constexpr int kLineBytes = 64;
+// Up to this many, interleaved channels are blended together.
+inline constexpr int kFewChannels = 4;
 
 inline int WholeVectors(int count) { return DivideUp(count, kMaxLanes) * kMaxLanes; }
 
@@ -30,14 +33,21 @@ int CropPixelsBefore(const Region<Real>& region, int pixel) {
   return row * region.width + std::min(pixel % region.slot.width, region.width);
 }
 
+// The number within the slot of pixel number `pixel` of the crop.
+template <typename Real>
+int SlotPixel(const Region<Real>& region, int pixel) {
+  if (region.width == region.slot.width) return pixel;
+  return pixel / region.width * region.slot.width + pixel % region.width;
+}
+
 // Calls `visit(done, pixel, run)` for each unbroken run of the slot among `count` pixels of the
 // crop, from number `first` on: `run` pixels from number `pixel` of the slot, after `done` others.
 template <typename Real, typename Visit>
 GRIDSNIP_SHARED void ForEachRun(const Region<Real>& region, int first, int count, Visit visit) {
+  const bool unbroken = region.width == region.slot.width;
   for (int done = 0, run = 0; done < count; done += run) {
-    const int column = (first + done) % region.width;
-    run = region.width == region.slot.width ? count : std::min(count - done, region.width - column);
-    visit(done, (first + done) / region.width * region.slot.width + column, run);
+    run = unbroken ? count : std::min(count - done, region.width - (first + done) % region.width);
+    visit(done, SlotPixel(region, first + done), run);
   }
 }
 
@@ -115,7 +125,8 @@ const Pixel* PlaneOf(const SourceEntry& source, int channel) {
 
 // The cache lines of one plane that a chunk reads, as byte offsets.
 struct Footprint {
-  int count = 0;
+  // Each vector of the chunk takes this many.
+  int per_vector = 0;
   int32_t lines[3 * kChunkPixels];
 };
 
@@ -123,12 +134,10 @@ struct Footprint {
 // arithmetic, where asking for all of it at once would stall.
 struct Lookahead {
   const std::byte* source = nullptr;
-  // Each vector takes `per_vector` more of these offsets, which are `step` apart.
-  const int32_t* offsets = nullptr;
-  int step = 1;
-  int per_vector = 0;
+  // When null, the lines are those at the chunk's own offsets.
+  const Footprint* footprint = nullptr;
   // One stream for each channel, which advances by `output_step` bytes with each pixel.
-  const std::byte* outputs[4] = {};
+  const std::byte* outputs[kFewChannels] = {};
   int output_step = 0;
 };
 

@@ -23,13 +23,14 @@ HWY_NOINLINE void BlendSquares(const Pixel* plane, int64_t row_bytes,
   constexpr int kTaps = TapCount(kFilter);
   const Lanes<Real> d;
   const int count = taps.count;
-  for (int i = 0; i < count; i += kLanes<Real>) {
-    Prefetch<Real, kChannels>(ahead, i);
+  const auto rows = TapRows<kFilter>(plane, row_bytes);
+  Prefetcher<Pixel, kChannels> prefetcher(ahead);
+  for (int64_t i = 0; i < count; i += kLanes<Real>) {
+    prefetcher.Next(taps.byte_offsets + i);
     Vector<Real> sums[kChannels];
     HWY_UNROLL(4)
     for (int row = 0; row < kTaps; ++row) {
-      const Runs<Pixel, kTaps * kChannels> runs(
-          reinterpret_cast<const std::byte*>(plane) + row * row_bytes, taps.byte_offsets + i);
+      const Runs<Pixel, kTaps * kChannels> runs(rows[row], taps.byte_offsets + i);
       HWY_UNROLL(4)
       for (int channel = 0; channel < kChannels; ++channel) {
         auto sum = runs[channel];
@@ -92,15 +93,17 @@ HWY_NOINLINE void AddSamples(const Block<Real>& samples, int runs, int count, bo
 
 // Adds runs of `count` listed samples to a block, with vectors across neighbouring channels.
 // Each pixel of the block has room for whole vectors.
-template <typename Pixel, typename Real, Filter kFilter>
+// Calls `prefetch(i)` before pixel number i.
+template <typename Pixel, typename Real, Filter kFilter, class Prefetch>
 HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
                                       const ChunkTaps<Real, kFilter>& taps, int count, bool start,
-                                      const Block<Real>& block) {
+                                      const Block<Real>& block, Prefetch prefetch) {
   const Lanes<Real> d;
   const hn::Rebind<Pixel, Lanes<Real>> narrow;
   const auto* pixels = PlaneOf<Pixel>(source, block.first_channel);
   const int channels = block.channels;
   for (int i = 0; i < count; ++i) {
+    prefetch(i);
     Real* HWY_RESTRICT values = block.values + int64_t{i} * block.pixel_pitch;
     const auto blend = [&]<int kVectors>(int channel, auto load) HWY_ATTR {
       Vector<Real> sums[kVectors];

@@ -8,10 +8,13 @@
 #endif
 
 #include <algorithm>
-#include <memory>
+#include <numeric>
+#include <optional>
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/locate-inl.h"
+#include "gridsnip/kernels/cpu/lookahead-inl.h"
+#include "gridsnip/kernels/cpu/runs-inl.h"
 #include "gridsnip/kernels/gradient.h"
 #include "gridsnip/kernels/launch_tables.h"
 
@@ -118,32 +121,94 @@ void SumSourceGradient(const LaunchTables& tables, const SourceShare& share,
   });
 }
 
+// For each tap of each regular pixel, the sum over the channels of its value times the gradient.
+template <typename Real, Filter kFilter>
+struct TapProducts {
+  alignas(64) Real sums[TapCount(kFilter) * TapCount(kFilter)][kChunkPixels + kMaxLanes];
+};
+
+template <typename Pixel, typename Real, Filter kFilter>
+HWY_NOINLINE void AddProducts(const Pixel* plane, int64_t row_bytes,
+                              const ChunkTaps<Real, kFilter>& taps, const Lookahead& ahead,
+                              const Real* incoming,
+                              TapProducts<Real, kFilter>& HWY_RESTRICT products) {
+  constexpr int kTaps = TapCount(kFilter);
+  const Lanes<Real> d;
+  const int count = taps.count;
+  const auto rows = TapRows<kFilter>(plane, row_bytes);
+  Prefetcher<Pixel, 1> prefetcher(ahead);
+  for (int64_t i = 0; i < count; i += kLanes<Real>) {
+    prefetcher.Next(taps.byte_offsets + i);
+    for (int row = 0; row < kTaps; ++row) {
+      const Runs<Pixel, kTaps> runs(rows[row], taps.byte_offsets + i);
+      HWY_UNROLL(4)
+      for (int tap = 0; tap < kTaps; ++tap) {
+        Real* sums = products.sums[row * kTaps + tap] + i;
+        hn::Store(hn::MulAdd(runs[tap], hn::Load(d, incoming + i), hn::Load(d, sums)), d, sums);
+      }
+    }
+  }
+}
+
 template <typename Pixel, Filter kFilter>
 void SumRegionGradient(const LaunchTables& tables, Tile tile) {
   using Real = RealFor<Pixel>;
   const Job& job = tables.job(tile.job);
   if (job.gradients.regions == nullptr) return;
   const auto region = ResolveRegion<Real>(tables.bytes().data(), job, tile.region);
+  const SourceEntry& source = region.source;
   const TileRange range = RangeOf(job, region.slot, tile.part);
   const int first = range.first_cell;
   const int count = range.end_cell - first;
 
+  Coordinates<Real> at;
+  ChunkTaps<Real, kFilter> taps;
+  Footprint footprint;
+  Locate(region, first, count, 0, 1, at);
+  const auto bytes =
+      source.pixel_stride == 1 ? ByteRowsOf<Pixel, kFilter>(source, region.channels) : std::nullopt;
+  if (bytes) {
+    FindTaps(region, at, *bytes, taps);
+    FindFootprint(region, at, *bytes, footprint);
+  } else {
+    taps.listed_count = count;
+    std::iota(taps.listed_pixels, taps.listed_pixels + count, 0);
+  }
+
   point::CoordinateGradient<Real, kFilter> gradients[kChunkPixels];
-  const Real* pairs = region.coordinates + int64_t{2} * first;
-  for (int i = 0; i < count; ++i) gradients[i].Start(region, {pairs[2 * i], pairs[2 * i + 1]});
-  Real values[kChunkPixels];
+  for (int i = 0; i < count; ++i) gradients[i].Start(region, {at.x[i], at.y[i]});
+  TapProducts<Real, kFilter> products = {};
+  alignas(64) Real incoming[kChunkPixels] = {};
+  const absl::Span<const int32_t> listed(taps.listed_pixels, taps.listed_count);
   for (int channel = 0; channel < region.channels; ++channel) {
-    ReadIncoming(region, first, count, {values, 1, kChunkPixels, channel, 1});
-    const Pixel* plane = static_cast<const Pixel*>(region.source.pixels) +
-                         int64_t{channel} * region.source.channel_stride;
-    for (int i = 0; i < count; ++i) {
-      gradients[i].AddChannel(values[i], region.fill, [&](int64_t offset) HWY_ATTR {
+    ReadIncoming(region, first, count, {incoming, 1, kChunkPixels, channel, 1});
+    const auto* plane = PlaneOf<Pixel>(source, channel);
+    if (taps.listed_count < count) {
+      const int later = std::min(channel + kPlanesAhead, region.channels - 1);
+      Lookahead ahead = {reinterpret_cast<const std::byte*>(PlaneOf<Pixel>(source, later)),
+                         &footprint};
+      AimAtOutput<1>(region, later, 1, first, count, ahead);
+      AddProducts(plane, bytes->row, taps, ahead, incoming, products);
+    }
+    for (const int i : listed) {
+      gradients[i].AddChannel(incoming[i], region.fill, [&](int64_t offset) HWY_ATTR {
         return hwy::ConvertScalarTo<Real>(plane[offset]);
       });
     }
   }
+
   Real* output = point::CoordinateGradients(job, region) + int64_t{2} * first;
-  for (int i = 0; i < count; ++i) gradients[i].Write(output + 2 * i);
+  auto next_listed = listed.begin();
+  for (int i = 0; i < count; ++i) {
+    if (next_listed != listed.end() && *next_listed == i) {
+      ++next_listed;
+    } else {
+      // The gradient is linear in the taps, so their sums stand in for one channel.
+      int tap = 0;
+      gradients[i].AddChannel(1, 0, [&](int64_t) { return products.sums[tap++][i]; });
+    }
+    gradients[i].Write(output + 2 * i);
+  }
 }
 
 }  // namespace gridsnip::cpu::HWY_NAMESPACE

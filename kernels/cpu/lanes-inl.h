@@ -60,8 +60,10 @@ HWY_INLINE hn::VFromD<D> Narrow(D d, V values) {
     return Narrow(d, hn::DemoteTo(hn::Rebind<float, D>(), values));
   } else if constexpr (std::is_integral_v<Pixel>) {
     const V capped = hn::Min(values, hn::Set(wide, std::numeric_limits<Pixel>::max()));
-    return hn::DemoteTo(d,
-                        hn::NearestInt(hn::IfThenElseZero(hn::Gt(values, hn::Zero(wide)), capped)));
+    // The sum has no bits left for a fraction, so its low bits are the rounded value.
+    const V shifted =
+        hn::Add(hn::IfThenElseZero(hn::Gt(values, hn::Zero(wide)), capped), hn::Set(wide, 0x1p23F));
+    return hn::TruncateTo(d, hn::BitCast(hn::Rebind<uint32_t, D>(), shifted));
   } else {
     return hn::DemoteTo(d, values);
   }

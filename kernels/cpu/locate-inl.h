@@ -34,13 +34,19 @@ HWY_INLINE void MapPixels(const Region<Real>& region, int first, int count, int 
     const int end = std::min(count, done + width - column);
     const auto t = hn::Set(d, row + offset_y);
     auto columns = hn::Add(hn::Iota(d, 0), hn::Set(d, column));
-    for (int i = done; i < end; i += kLanes<Real>) {
-      Vector<Real> x;
-      Vector<Real> y;
-      MapPoint(d, mapping, hn::Add(columns, offset_x), t, x, y);
-      visit(i, x, y);
+    Vector<Real> x;
+    Vector<Real> y;
+    MapPoint(d, mapping, hn::Add(columns, offset_x), t, x, y);
+    int i = done;
+    // One vector ahead, so that the visit does not wait for the division.
+    for (; i + kLanes<Real> < end; i += kLanes<Real>) {
+      const Vector<Real> ready_x = x;
+      const Vector<Real> ready_y = y;
       columns = hn::Add(columns, hn::Set(d, kLanes<Real>));
+      MapPoint(d, mapping, hn::Add(columns, offset_x), t, x, y);
+      visit(i, ready_x, ready_y);
     }
+    visit(i, x, y);
     done = end;
   }
 }
@@ -174,11 +180,11 @@ HWY_NOINLINE void FindTaps(const Region<Real>& region, const Coordinates<Real>& 
   FillTapLists(region, at, taps);
 }
 
-// What `Locate` and `FindTaps` give for a mapping's first sample, in one pass and with one check.
+// What `Locate` and `FindTaps` give for one sample of a mapping, in one pass and with one check.
 // Returns false, and leaves nothing of use, unless every square lies well within the source.
 template <typename Real, Filter kFilter>
-HWY_NOINLINE bool FindInnerTaps(const Region<Real>& region, int first, int count, ByteRows bytes,
-                                ChunkTaps<Real, kFilter>& HWY_RESTRICT taps) {
+HWY_NOINLINE bool FindInnerTaps(const Region<Real>& region, int first, int count, int sample,
+                                ByteRows bytes, ChunkTaps<Real, kFilter>& HWY_RESTRICT taps) {
   const Lanes<Real> d;
   // As unsigned integers, negative numbers and NaN rank above all others.
   const hn::RebindToUnsigned<Lanes<Real>> bits;
@@ -186,11 +192,12 @@ HWY_NOINLINE bool FindInnerTaps(const Region<Real>& region, int first, int count
   const Axis<Real> down = region.y;
   auto most_x = hn::Zero(bits);
   auto most_y = hn::Zero(bits);
-  MapPixels(region, first, count, 0, [&](int i, auto x, auto y) HWY_ATTR {
+  MapPixels(region, first, count, sample, [&](int i, auto x, auto y) HWY_ATTR {
     const auto centre_x = ToIndex(d, across, x);
     const auto centre_y = ToIndex(d, down, y);
-    const auto rank = [&](auto centre)
-                          HWY_ATTR { return hn::BitCast(bits, FirstTap<kFilter>(d, centre)); };
+    const auto rank = [&](auto centre) HWY_ATTR {
+      return hn::BitCast(bits, kFilter == Filter::kBicubic ? FirstTap<kFilter>(d, centre) : centre);
+    };
     most_x = hn::Max(most_x, rank(centre_x));
     most_y = hn::Max(most_y, rank(centre_y));
     hn::StoreU(SquareOffset<kFilter>(centre_x, centre_y, bytes), Offsets<Real>(),
@@ -201,13 +208,13 @@ HWY_NOINLINE bool FindInnerTaps(const Region<Real>& region, int first, int count
   StoreWeights(hn::Zero(d), hn::Zero(d), count, taps);
   taps.count = count;
   taps.listed_count = 0;
-  const auto left = std::bit_cast<Real>(hn::ReduceMax(bits, most_x));
-  const auto top = std::bit_cast<Real>(hn::ReduceMax(bits, most_y));
+  const Real right = std::ceil(std::bit_cast<Real>(hn::ReduceMax(bits, most_x)));
+  const Real bottom = std::ceil(std::bit_cast<Real>(hn::ReduceMax(bits, most_y)));
   const auto fits = [](Real tap, const Axis<Real>& axis) {
     return !std::signbit(tap) && tap + TapCount(kFilter) <= axis.last;
   };
-  return fits(left, across) && fits(top, down) &&
-         static_cast<int64_t>(top) * bytes.row + static_cast<int64_t>(left) * bytes.pixel <=
+  return fits(right, across) && fits(bottom, down) &&
+         static_cast<int64_t>(bottom) * bytes.row + static_cast<int64_t>(right) * bytes.pixel <=
              bytes.last_start;
 }
 }  // namespace gridsnip::cpu::HWY_NAMESPACE

@@ -8,6 +8,7 @@
 #endif
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "gridsnip/kernels/cpu/chunk.h"
@@ -17,7 +18,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
 
-inline constexpr int kLineBytes = 64;
+inline constexpr int kPlanesAhead = 2;
 
 // Empty unless the rectangle around the chunk's taps is small enough to be worth fetching whole.
 template <typename Real>
@@ -40,24 +41,18 @@ HWY_NOINLINE void FindFootprint(const Region<Real>& region, const Coordinates<Re
   const auto [top, bottom] = range(region.y, at.y);
   const int span = (right - left) * bytes.pixel;
   const int lines_per_row = DivideUp(span, kLineBytes) + 1;
-  footprint.count = 0;
+  footprint.per_vector = 0;
   if (span < 0 || bottom < top || int64_t{bottom - top + 1} * lines_per_row > 2 * at.count) return;
+  int count = 0;
   for (int row = top; row <= bottom; ++row) {
     for (int line = 0; line < lines_per_row; ++line) {
-      footprint.lines[footprint.count++] =
+      footprint.lines[count++] =
           row * bytes.row + left * bytes.pixel + std::min(line * kLineBytes, span);
     }
   }
-  // Every vector takes as many as the others.
-  std::fill_n(footprint.lines + footprint.count, DivideUp(at.count, kLanes<Real>),
-              footprint.lines[0]);
-}
-
-// For a chunk that reads the same lines of one plane after another.
-template <typename Real>
-Lookahead AcrossPlanes(const Footprint& footprint, int count) {
-  return {.offsets = footprint.lines,
-          .per_vector = DivideUp(footprint.count, DivideUp(count, kLanes<Real>))};
+  const int vectors = DivideUp(at.count, kLanes<Real>);
+  footprint.per_vector = DivideUp(count, vectors);
+  std::fill_n(footprint.lines + count, vectors, footprint.lines[0]);
 }
 
 // About how many bytes further on in the source the crop is, two chunks later.
@@ -72,13 +67,50 @@ int64_t DriftOf(const Region<Real>& region, ByteRows bytes) {
   return rows < region.height ? offset(rows) - offset(0) + bytes.row : 0;
 }
 
-// Asks for the share of the vector that starts at pixel number `i`.
-template <typename Real, int kChannels>
-HWY_INLINE void Prefetch(const Lookahead& ahead, int i) {
-  const int32_t* offset = ahead.offsets + i / kLanes<Real> * ahead.per_vector * ahead.step;
-  for (int k = 0; k < ahead.per_vector; ++k) hwy::Prefetch(ahead.source + offset[k * ahead.step]);
-  for (int k = 0; k < kChannels; ++k) hwy::Prefetch(ahead.outputs[k] + i * ahead.output_step);
+// Points the streams of `ahead` at some channels of `count` pixels of the output.
+template <int kStreams, typename Real>
+HWY_INLINE void AimAtOutput(const Region<Real>& region, int first_channel, int channels, int pixel,
+                            int count, Lookahead& ahead) {
+  ahead.output_step = ElementSize(region.output_type);
+  for (int k = 0; k < kStreams; ++k) {
+    const int channel = first_channel + std::min(k, channels - 1);
+    const int64_t index = region.output_pixel_stride == 1
+                              ? region.OutputIndex(pixel, region.RuleOf(channel).destination)
+                              : region.OutputIndex(pixel, 0) + int64_t{channel} * count;
+    ahead.outputs[k] = static_cast<const std::byte*>(region.output) + index * ahead.output_step;
+  }
 }
+
+// Asks for one vector's share of a `Lookahead` at a time.
+template <typename Pixel, int kChannels>
+class Prefetcher {
+  static constexpr int kPixels = kLanes<RealFor<Pixel>>;
+
+ public:
+  HWY_INLINE explicit Prefetcher(const Lookahead& ahead) : ahead_(ahead) {
+    if (kChannels > 1 || ahead.footprint == nullptr) return;
+    lines_ = ahead.footprint->lines;
+    per_vector_ = ahead.footprint->per_vector;
+  }
+
+  // `offsets` are the vector's own.
+  HWY_INLINE void Next(const int32_t* offsets) {
+    if (lines_ != nullptr) {
+      for (int k = 0; k < per_vector_; ++k) hwy::Prefetch(ahead_.source + *lines_++);
+    } else {
+      constexpr int kPerLine = std::bit_floor(kLineBytes / (kChannels * sizeof(Pixel)));
+      for (int k = 0; k < kPixels; k += kPerLine) hwy::Prefetch(ahead_.source + offsets[k]);
+    }
+    for (int k = 0; k < kChannels; ++k) hwy::Prefetch(ahead_.outputs[k] + written_);
+    written_ += kPixels * ahead_.output_step;
+  }
+
+ private:
+  const Lookahead& ahead_;
+  const int32_t* lines_ = nullptr;
+  int per_vector_ = 0;
+  int64_t written_ = 0;
+};
 
 }  // namespace gridsnip::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

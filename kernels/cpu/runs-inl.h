@@ -8,6 +8,8 @@
 #define GRIDSNIP_CPU_RUNS_INL_H_
 #endif
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <type_traits>
 
@@ -113,6 +115,18 @@ class Runs {
 
   hn::VFromD<Words> words_[kBytes / sizeof(Real)];
 };
+
+// Where each row of a square of taps starts, for the square at offset 0.
+template <Filter kFilter>
+HWY_INLINE auto TapRows(const void* plane, int64_t row_bytes) {
+  std::array<const std::byte*, TapCount(kFilter)> rows;
+  for (int row = 0; row < TapCount(kFilter); ++row) {
+    rows[row] = static_cast<const std::byte*>(plane) + row * row_bytes;
+    // Or else the compiler spends an addition on each address.
+    hwy::PreventElision(rows[row]);
+  }
+  return rows;
+}
 
 // to[column][row] = from[row][column]. Both have room for whole vectors of rows, and for a
 // multiple of four columns.

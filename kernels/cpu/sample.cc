@@ -22,7 +22,6 @@ namespace {
 
 // About what stays in the first-level cache.
 constexpr int kBlockValues = 8192;
-constexpr int kFewChannels = 4;
 
 // Samples tiles, a chunk at a time. One thread's.
 template <typename Pixel, Filter kFilter>
@@ -33,11 +32,14 @@ class TileSampler {
   void Run(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
-    const bool across = !byte_rows_ && region.source.channel_stride == 1 && channels > 4;
-    chunk_ = std::min(kChunkPixels, WholeVectors(DivideUp(kBlockValues, channels)));
-    // Blending and transposing run on to the end of a vector, or of a pixel of four channels.
+    const bool across = !byte_rows_ && region.source.channel_stride == 1 && channels > kFewChannels;
+    const int pitch = across ? WholeVectors(channels) : std::max(channels, kFewChannels);
+    // Rows of pixels are blended, summed and transposed in whole vectors, from any start.
+    const bool has_rows = !across || region.output_pixel_stride == 1;
+    chunk_ = std::min(kChunkPixels, DivideUp(across ? 2 * kBlockValues : kBlockValues, channels));
+    if (has_rows) chunk_ = WholeVectors(chunk_);
     const int64_t size =
-        int64_t{chunk_ + kMaxLanes} * (across ? WholeVectors(channels) : std::max(channels, 4));
+        std::max<int64_t>(int64_t{pitch} * (chunk_ + (has_rows ? kMaxLanes : 0)), kChunkPixels);
     if (size > capacity_) {
       scratch_ = hwy::AllocateAligned<Real>(2 * size);
       capacity_ = size;
@@ -50,12 +52,12 @@ class TileSampler {
     if (byte_rows_ && begin < end) drift_ = DriftOf(region, *byte_rows_);
     for (int first = begin; first < end; first += chunk_) {
       const int count = std::min(chunk_, end - first);
-      const Block<Real> sums = {scratch_.get(), across ? WholeVectors(channels) : 1,
+      const Block<Real> sums = {scratch_.get(), across ? pitch : 1,
                                 across ? 1 : WholeVectors(count), tile.first_channel, channels};
       if (across) {
-        SumAcrossChannels(region, first, count, sums);
+        SumAcrossChannels(region, writer, first, count, sums);
       } else {
-        SumAcrossPixels(region, writer, first, count, sums);
+        SumAcrossPixels(region, first, count, sums);
       }
       writer.WriteCrop(sums, first, count);
     }
@@ -63,20 +65,21 @@ class TileSampler {
   }
 
  private:
-  void SumAcrossChannels(const Region<Real>& region, int first, int count,
-                         const Block<Real>& sums) {
+  void SumAcrossChannels(const Region<Real>& region, const Writer<Real>& writer, int first,
+                         int count, const Block<Real>& sums) {
     const int samples = region.samples_y * region.samples_x;
     for (int done = 0, runs = 0; done < samples; done += runs) {
       runs = std::min(samples - done, kChunkPixels / count);
       Locate(region, first, count, done, runs, coordinates_);
       ListAllTaps(region, coordinates_, taps_);
-      BlendAcrossChannels<Pixel>(region.source, taps_, count, done == 0, sums);
+      BlendAcrossChannels<Pixel>(region.source, taps_, count, done == 0, sums,
+                                 [&, pixel = SlotPixel(region, first)](int i)
+                                     HWY_ATTR { writer.Prefetch(sums, pixel, count, i); });
     }
   }
 
   // A small crop fills the chunk with several samples of each pixel.
-  void SumAcrossPixels(const Region<Real>& region, const Writer<Real>& writer, int first, int count,
-                       const Block<Real>& sums) {
+  void SumAcrossPixels(const Region<Real>& region, int first, int count, const Block<Real>& sums) {
     const int samples = region.samples_y * region.samples_x;
     for (int done = 0, runs = 0; done < samples; done += runs) {
       runs = std::min(samples - done, chunk_ / count);
@@ -86,7 +89,7 @@ class TileSampler {
         block.channel_pitch = WholeVectors(runs * count);
       }
       FindAllTaps(region, first, count, done, runs, sums.channels);
-      if (taps_.listed_count < taps_.count) BlendRegular(region, writer, first, count, block);
+      if (taps_.listed_count < taps_.count) BlendRegular(region, first, count, block);
       if (taps_.listed_count > 0) BlendListed<Pixel>(region.source, taps_, block);
       if (samples > 1) AddSamples(block, runs, count, done == 0, sums);
     }
@@ -94,9 +97,8 @@ class TileSampler {
 
   void FindAllTaps(const Region<Real>& region, int first, int count, int first_sample, int samples,
                    int channels) {
-    if (byte_rows_ && channels <= kFewChannels && region.coordinates == nullptr &&
-        first_sample == 0 && samples == 1 &&
-        FindInnerTaps(region, first, count, *byte_rows_, taps_)) {
+    if (byte_rows_ && channels <= kFewChannels && region.coordinates == nullptr && samples == 1 &&
+        FindInnerTaps(region, first, count, first_sample, *byte_rows_, taps_)) {
       return;
     }
     Locate(region, first, count, first_sample, samples, coordinates_);
@@ -105,30 +107,25 @@ class TileSampler {
     if (channels > kFewChannels) FindFootprint(region, coordinates_, *byte_rows_, footprint_);
   }
 
-  void BlendRegular(const Region<Real>& region, const Writer<Real>& writer, int first, int count,
-                    const Block<Real>& block) {
+  void BlendRegular(const Region<Real>& region, int first, int count, const Block<Real>& block) {
     const SourceEntry& source = region.source;
-    const int pixel = first / region.width * region.slot.width + first % region.width;
+    const int pixel = SlotPixel(region, first);
     const auto plane = [&](int channel) {
       return PlaneOf<Pixel>(source, block.first_channel + std::min(channel, block.channels - 1));
     };
     const auto bytes = [](const Pixel* at) { return reinterpret_cast<const std::byte*>(at); };
     const bool few = block.channels <= kFewChannels;
-    const int per_vector = DivideUp(kLanes<Real> * byte_rows_->pixel, 48);
-    Lookahead ahead = few ? Lookahead{.offsets = taps_.byte_offsets,
-                                      .step = kLanes<Real> / per_vector,
-                                      .per_vector = per_vector}
-                          : AcrossPlanes<Real>(footprint_, taps_.count);
+    Lookahead ahead = {.footprint = few ? nullptr : &footprint_};
     if (source.pixel_stride != 1) {
       ahead.source = bytes(plane(0)) + drift_;
-      writer.Aim(block.first_channel, block.channels, pixel, count, ahead);
+      AimAtOutput<kFewChannels>(region, block.first_channel, block.channels, pixel, count, ahead);
       const auto blend = source.pixel_stride == 3 ? BlendSquares<3, Pixel, Real, kFilter>
                                                   : BlendSquares<4, Pixel, Real, kFilter>;
       return blend(plane(0), byte_rows_->row, taps_, ahead, block.values, block.channel_pitch);
     }
     for (int channel = 0; channel < block.channels; ++channel) {
-      ahead.source = few ? bytes(plane(channel)) + drift_ : bytes(plane(channel + 2));
-      writer.Aim(block.first_channel + channel, 1, pixel, count, ahead);
+      ahead.source = few ? bytes(plane(channel)) + drift_ : bytes(plane(channel + kPlanesAhead));
+      AimAtOutput<1>(region, block.first_channel + channel, 1, pixel, count, ahead);
       BlendSquares<1>(plane(channel), byte_rows_->row, taps_, ahead,
                       block.values + channel * block.channel_pitch, 0);
     }
@@ -177,12 +174,14 @@ namespace {
 HWY_EXPORT(SampleTiles);
 HWY_EXPORT(Target);
 
-Tiling TilingOf(const JobSettings& job) {
-  constexpr int kPlanesPerTile = 32;
+Tiling TilingOf(const SamplePlan& plan) {
+  const JobSettings& job = plan.settings;
+  // Sources are read best a few planes at a time, or in long runs of interleaved channels.
+  const int most_channels = plan.sources[0].layout == Layout::kChannelsFirst ? 32 : 256;
   constexpr int kSamplesPerTile = 1 << 15;
   // An interleaved output is written in whole pixels.
   const int channels = job.output_layout == Layout::kChannelsFirst
-                           ? DivideUp(job.channels, DivideUp(job.channels, kPlanesPerTile))
+                           ? DivideUp(job.channels, DivideUp(job.channels, most_channels))
                            : job.channels;
   const int cells = kSamplesPerTile / channels / std::max(job.samples * job.samples, 1);
   return {.cells = std::max(cells / kChunkPixels, 1) * kChunkPixels, .channels = channels};
@@ -193,7 +192,7 @@ Tiling TilingOf(const JobSettings& job) {
 void Sample(absl::Span<const SampleTask> tasks, ParallelFor parallel_for) {
   LaunchTables tables(tasks.size());
   for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0) tables.Add(task, TilingOf(task.plan->settings));
+    if (task.plan->output_bytes > 0) tables.Add(task, TilingOf(*task.plan));
   }
   tables.ListTiles();
   if (tables.tile_count() == 0) return;

@@ -2,7 +2,7 @@
 // is atomic, and the bits do not depend on the number of threads.
 
 #include <algorithm>
-#include <memory>
+#include <bit>
 #include <vector>
 
 #include "gridsnip/kernels/cpu/chunk.h"
@@ -58,6 +58,28 @@ std::vector<std::vector<int32_t>> RegionsBySource(const LaunchTables& tables, co
   return regions;
 }
 
+// Few enough that a source with this part of the regions keeps many threads busy.
+int ChannelsPerShare(const JobSettings& job, Layout layout, int64_t regions) {
+  constexpr int kWantedShares = 64;
+  // Each share finds the taps anew, and two should not write to one cache line.
+  const int least = layout == Layout::kChannelsLast ? 16 : 4;
+  const int64_t even =
+      int64_t{job.channels} * job.regions / (kWantedShares * std::max<int64_t>(regions, 1));
+  return std::bit_floor<uint32_t>(std::clamp<int64_t>(even, least, kShareChannels));
+}
+
+// A thread that draws neighbouring shares of one source runs them as one.
+void SumShares(KernelKey key, const LaunchTables& tables, absl::Span<const SourceShare> shares) {
+  for (size_t next = 0; next < shares.size();) {
+    SourceShare share = shares[next++];
+    while (next < shares.size() && shares[next].first_channel > 0 &&
+           share.channels + shares[next].channels <= kShareChannels) {
+      share.channels += shares[next++].channels;
+    }
+    HWY_DYNAMIC_DISPATCH(SourceGradient)(key, tables, share);
+  }
+}
+
 }  // namespace
 
 void SampleBackward(absl::Span<const GradientTask> tasks, ParallelFor parallel_for) {
@@ -82,20 +104,25 @@ void SampleBackward(absl::Span<const GradientTask> tasks, ParallelFor parallel_f
     const Job& job = tables.job(index);
     regions[index] = RegionsBySource(tables, job);
     for (int32_t source = 0; source < job.settings.sources; ++source) {
-      for (int32_t channel = 0; channel < job.settings.channels; channel += kShareChannels) {
+      const int step =
+          ChannelsPerShare(job.settings, tasks[index].forward.plan->sources[source].layout,
+                           std::ssize(regions[index][source]));
+      for (int32_t channel = 0; channel < job.settings.channels; channel += step) {
         shares.push_back({&job, source, regions[index][source], channel,
-                          std::min(kShareChannels, job.settings.channels - channel)});
+                          std::min(step, job.settings.channels - channel)});
       }
     }
   }
-  parallel_for(std::ssize(shares) + tables.tile_count(), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const KernelKey key = tasks[0].forward.plan->key;
-      if (i < std::ssize(shares)) {
-        HWY_DYNAMIC_DISPATCH(SourceGradient)(key, tables, shares[i]);
-      } else {
-        HWY_DYNAMIC_DISPATCH(RegionGradient)(key, tables, i - std::ssize(shares));
-      }
+  if (!shares.empty()) {
+    parallel_for(std::ssize(shares), [&](int64_t begin, int64_t end) {
+      SumShares(tasks[0].forward.plan->key, tables,
+                absl::MakeSpan(shares).subspan(begin, end - begin));
+    });
+  }
+  if (tables.tile_count() == 0) return;
+  parallel_for(tables.tile_count(), [&](int64_t begin, int64_t end) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      HWY_DYNAMIC_DISPATCH(RegionGradient)(tasks[0].forward.plan->key, tables, tile);
     }
   });
 }

@@ -9,13 +9,39 @@
 #endif
 
 #include <algorithm>
+#include <cstring>
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/lanes-inl.h"
 #include "gridsnip/kernels/cpu/runs-inl.h"
+#include "hwy/cache_control.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
+
+// Interleaves `count` elements from each of the rows of `planes`, which have room for `pitch`.
+template <typename Bits, int kChannels>
+HWY_NOINLINE void InterleavePlanes(const void* planes, int pitch, int count, void* output) {
+  const hn::ScalableTag<Bits> d;
+  constexpr int kStep = hn::MaxLanes(hn::ScalableTag<Bits>());
+  const auto store = [&](int i, Bits* to) HWY_ATTR {
+    const auto at = [&](int k) HWY_ATTR {
+      return hn::LoadU(d, static_cast<const Bits*>(planes) + k * pitch + i);
+    };
+    if constexpr (kChannels == 3) {
+      hn::StoreInterleaved3(at(0), at(1), at(2), d, to);
+    } else {
+      hn::StoreInterleaved4(at(0), at(1), at(2), at(3), d, to);
+    }
+  };
+  auto* pixels = static_cast<Bits*>(output);
+  int i = 0;
+  for (; i + kStep <= count; i += kStep) store(i, pixels + i * kChannels);
+  if (i == count) return;
+  Bits rest[kStep * kChannels];
+  store(i, rest);
+  std::memcpy(pixels + i * kChannels, rest, sizeof(Bits) * (count - i) * kChannels);
+}
 
 template <typename Real>
 class Writer {
@@ -42,14 +68,18 @@ class Writer {
     });
   }
 
-  // Points the streams of `ahead` at where some channels of a chunk will be written.
-  void Aim(int first_channel, int channels, int pixel, int count, Lookahead& ahead) const {
-    ahead.output_step = element_size_;
-    for (int k = 0; k < std::ssize(ahead.outputs); ++k) {
-      const int channel = first_channel + std::min(k, channels - 1);
-      ahead.outputs[k] = At(region_.output_pixel_stride == 1
-                                ? region_.OutputIndex(pixel, region_.RuleOf(channel).destination)
-                                : region_.OutputIndex(pixel, 0) + int64_t{channel} * count);
+  // Asks for part number `part`, of `count`, of the lines that a block will be written to.
+  void Prefetch(const Block<Real>& block, int pixel, int count, int part) const {
+    const auto fetch = [&](int64_t index, int elements) HWY_ATTR {
+      const std::byte* start = At(index);
+      for (int i = 0; i < elements * element_size_; i += kLineBytes) hwy::Prefetch(start + i);
+    };
+    if (region_.output_pixel_stride != 1) {
+      return fetch(region_.OutputIndex(pixel + part, 0), block.channels);
+    }
+    for (int channel = part; channel < block.channels; channel += count) {
+      fetch(region_.OutputIndex(pixel, region_.RuleOf(block.first_channel + channel).destination),
+            count);
     }
   }
 
@@ -114,45 +144,32 @@ class Writer {
       }
       return;
     }
-    if (block.pixel_pitch == 1 && channels == 3) {
-      Interleave<3>(block, count);
-    } else if (block.pixel_pitch == 1 && channels == 4) {
-      Interleave<4>(block, count);
-    } else {
-      for (int channel = 0; channel < channels; ++channel) {
-        const ChannelRule<Real> rule = region_.RuleOf(channel);
-        const Real* values = block.values + channel * block.channel_pitch;
-        for (int i = 0; i < count; ++i) {
-          staging_[i * channels + rule.destination] =
-              values[i * block.pixel_pitch] * rule.scale + rule.bias;
-        }
+    if (block.pixel_pitch == 1 && channels == 3) return Interleave<3>(block, count, index);
+    if (block.pixel_pitch == 1 && channels == 4) return Interleave<4>(block, count, index);
+    for (int channel = 0; channel < channels; ++channel) {
+      const ChannelRule<Real> rule = region_.RuleOf(channel);
+      const Real* values = block.values + channel * block.channel_pitch;
+      for (int i = 0; i < count; ++i) {
+        staging_[i * channels + rule.destination] =
+            values[i * block.pixel_pitch] * rule.scale + rule.bias;
       }
     }
     Convert(staging_, int64_t{count} * channels, 1, 0, index);
   }
 
+  // Converts first, as narrow elements take fewer shuffles.
   template <int kChannels>
-  void Interleave(const Block<Real>& block, int count) const {
-    const Lanes<Real> d;
-    const Real* rows[kChannels] = {};
-    ChannelRule<Real> rules[kChannels];
+  void Interleave(const Block<Real>& block, int count, int64_t index) const {
+    alignas(64) std::byte planes[sizeof(double) * kChannels * kChunkPixels];
     for (int channel = 0; channel < kChannels; ++channel) {
       const ChannelRule<Real> rule = region_.RuleOf(channel);
-      rows[rule.destination] = block.values + channel * block.channel_pitch;
-      rules[rule.destination] = rule;
+      convert_(block.values + channel * block.channel_pitch, count, rule.scale, rule.bias,
+               planes + rule.destination * kChunkPixels * element_size_);
     }
-    Real* HWY_RESTRICT staging = staging_;
-    for (int i = 0; i < count; i += kLanes<Real>) {
-      const auto at = [&](int k) HWY_ATTR {
-        return hn::MulAdd(hn::LoadU(d, rows[k] + i), hn::Set(d, rules[k].scale),
-                          hn::Set(d, rules[k].bias));
-      };
-      if constexpr (kChannels == 3) {
-        hn::StoreInterleaved3(at(0), at(1), at(2), d, staging + 3 * i);
-      } else {
-        hn::StoreInterleaved4(at(0), at(1), at(2), at(3), d, staging + 4 * i);
-      }
-    }
+    const auto interleave = Pixels::Any(region_.output_type, []<typename Pixel>() {
+      return &InterleavePlanes<hwy::UnsignedFromSize<sizeof(Pixel)>, kChannels>;
+    });
+    interleave(planes, kChunkPixels, count, At(index));
   }
 
   const Region<Real>& region_;

@@ -6,7 +6,9 @@ gridsnip_library(test_backends
   PRIVATE absl::str_format hwy::hwy)
 
 gridsnip_test(kernels
-  SOURCES gradient_test.cc hard_cases_test.cc plan_test.cc public_data_test.cc sample_test.cc
+  SOURCES
+    cpu_paths_test.cc gradient_test.cc hard_cases_test.cc plan_test.cc public_data_test.cc
+    sample_test.cc
   LINK gridsnip::test_backends)
 
 # Apart from the rest, which must run where there is no libtorch.

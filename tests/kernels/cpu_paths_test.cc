@@ -1,0 +1,126 @@
+// The CPU kernels choose among several paths, and cut their work as the threads ask for it.
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "gridsnip/kernels/cpu/sample.h"
+#include "gridsnip/tests/kernels/backend.h"
+#include "gridsnip/tests/kernels/oracle.h"
+#include "gridsnip/tests/kernels/random_call.h"
+
+namespace gridsnip::testing {
+namespace {
+
+class CpuPathsTest : public BackendTest {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "CUDA") GTEST_SKIP() << "about the CPU alone";
+    BackendTest::SetUp();
+  }
+};
+GRIDSNIP_ON_EACH_BACKEND(CpuPathsTest);
+
+ReferenceImage RandomImage(ElementType type, Size size, int64_t channels, Layout layout) {
+  return {size.height, size.width, channels, layout,
+          RandomValues(3, type, size.height * size.width * channels)};
+}
+
+// Boxes that creep over each corner of a source of 20 by 30, and one in its middle.
+Call BoxesAtTheCorners(KernelKey key, int64_t channels, Layout layout) {
+  Call call = {.type = key.source_type,
+               .images = {RandomImage(key.source_type, {20, 30}, channels, layout)},
+               .kind = RegionKind::kBoxes,
+               .regions = {8, 6, 21, 13},
+               .options = {.filter = key.filter, .size = Size{3, 16}, .fill = 77}};
+  for (int step = -3; step < 14; ++step) {
+    const double gap = 0.31 * step;
+    call.regions.insert(call.regions.end(), {gap, 5, gap + 2, 6, 5, gap, 7, gap + 1});
+    call.regions.insert(call.regions.end(), {28 - gap, 19 - gap, 30 - gap, 20 - gap});
+  }
+  call.shape = {std::ssize(call.regions) / 4, 4};
+  return call;
+}
+
+TEST_P(CpuPathsTest, TheShortcutForInnerCropsStopsAtTheEdges) {
+  for (const KernelKey key : AllKernelKeys()) {
+    for (const int64_t channels : {1, 3, 4}) {
+      for (const Padding padding : {Padding::kZeros, Padding::kCutoff, Padding::kReflection}) {
+        Call call = BoxesAtTheCorners(key, channels, Layout::kChannelsLast);
+        call.options.padding = padding;
+        call.options.align_corners = padding == Padding::kCutoff;
+        EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+      }
+    }
+  }
+}
+
+// One plane takes the shortcut, and many do not.
+TEST_P(CpuPathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
+  for (const KernelKey key : AllKernelKeys()) {
+    Call many = BoxesAtTheCorners(key, 6, Layout::kChannelsFirst);
+    many.options.output_type = ElementType::kFloat64;
+    Call one = many;
+    one.images[0].channels = 1;
+    one.images[0].values.resize(size_t{20} * 30);
+    const std::vector<double> among = Sample(many).values;
+    const std::vector<double> alone = Sample(one).values;
+    constexpr size_t kPlane = size_t{3} * 16;
+    for (size_t i = 0; i < alone.size(); ++i) {
+      ASSERT_EQ(alone[i], among[i / kPlane * 6 * kPlane + i % kPlane]) << Describe(one);
+    }
+  }
+}
+
+TEST_P(CpuPathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts) {
+  for (const ElementType type : {ElementType::kFloat32, ElementType::kFloat64}) {
+    for (const Layout from : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+      for (const Layout to : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+        const Call call = {
+            .type = type,
+            .images = {RandomImage(type, {12, 14}, 301, from)},
+            .kind = RegionKind::kBoxes,
+            .shape = {2, 4},
+            .regions = {2, 1, 11, 9, -2, 3, 15, 13},
+            .options = {
+                .samples = 3, .size = std::vector<Size>{{9, 15}, {7, 7}}, .output_layout = to}};
+        EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+      }
+    }
+  }
+}
+
+TEST_P(CpuPathsTest, ASourceGradientHasManyPiecesAndTheSameBitsHoweverTheyAreDrawn) {
+  constexpr int64_t kChannels = 260;
+  for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+    const ReferenceImage image = RandomImage(ElementType::kFloat32, {9, 11}, kChannels, layout);
+    const SamplePlan forward = Plan({.images = {image, image},
+                                     .kind = RegionKind::kBoxes,
+                                     .shape = {3, 4},
+                                     .regions = {1, 1, 8, 7, 0.3, 2, 12, 6, 2, 2, 5.7, 9},
+                                     .options = {.size = Size{5, 6}},
+                                     .counts = {{2, 1}}})
+                                   .value();
+    const GradientPlan plan = PlanGradient(forward, {}).value();
+    const std::vector<double> values = RandomValues(4, ElementType::kFloat32, kChannels * 3 * 30);
+    std::vector<float> incoming(values.begin(), values.end());
+    const auto gradient = [&](int64_t step) {
+      std::vector<float> sums(2 * image.values.size(), -1);
+      Fault fault;
+      const GradientTask task = {
+          {.plan = &forward, .sources = {{}, {}}, .output = incoming.data(), .fault = &fault},
+          &plan,
+          sums.data()};
+      cpu::SampleBackward({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
+        EXPECT_GE(count, 32);
+        for (int64_t end = count; end > 0; end -= step) body(std::max<int64_t>(end - step, 0), end);
+      });
+      return sums;
+    };
+    EXPECT_EQ(gradient(1), gradient(3));
+    EXPECT_EQ(gradient(1), gradient(1000));
+  }
+}
+
+}  // namespace
+}  // namespace gridsnip::testing
