@@ -79,7 +79,7 @@ class Runs {
   using Real = RealFor<Pixel>;
   using Words = hn::RebindToUnsigned<Lanes<Real>>;
   static constexpr int kBytes = RunBytes<Pixel>(kElements);
-  static constexpr int kPerWord = sizeof(Real) / sizeof(Pixel);
+  static constexpr int kPerWord = std::max<int>(4 / sizeof(Pixel), 1);
 
  public:
   HWY_INLINE Runs(const std::byte* base, const int32_t* offsets) {

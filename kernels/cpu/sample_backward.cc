@@ -15,7 +15,8 @@
 #define HWY_TARGET_INCLUDE "gridsnip/kernels/cpu/sample_backward.cc"
 #include "hwy/foreach_target.h"
 
-#include "gridsnip/kernels/cpu/gradient-inl.h"
+#include "gridsnip/kernels/cpu/region_gradient-inl.h"
+#include "gridsnip/kernels/cpu/source_gradient-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {

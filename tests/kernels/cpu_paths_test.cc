@@ -1,6 +1,7 @@
 // The CPU kernels choose among several paths, and cut their work as the threads ask for it.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -88,6 +89,30 @@ TEST_P(CpuPathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts
       }
     }
   }
+}
+
+// Small whole numbers at eighths of a pixel, so that every order of summing is exact.
+TEST_P(CpuPathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels) {
+  constexpr int64_t kChannels = 150;
+  constexpr int64_t kSide = 8;
+  Call planar = {
+      .images = {RandomImage(ElementType::kFloat32, {kSide, kSide}, kChannels,
+                             Layout::kChannelsFirst)},
+      .shape = {1, 7, 83, 2},
+      .options = {.padding = Padding::kZeros, .output_layout = Layout::kChannelsFirst, .fill = 3},
+      .gradient = {.sources = false, .regions = true},
+      .output_gradient = RandomValues(5, ElementType::kFloat32, kChannels * 7 * 83)};
+  for (double& value : planar.output_gradient) value = std::fmod(value, 4);
+  for (const double value : RandomValues(6, ElementType::kFloat32, size_t{7} * 83 * 2)) {
+    planar.regions.push_back(std::fmod(value, 40) / 32);
+  }
+  Call interleaved = planar;
+  interleaved.images[0].layout = Layout::kChannelsLast;
+  for (size_t i = 0; i < planar.images[0].values.size(); ++i) {
+    interleaved.images[0].values[i] =
+        planar.images[0].values[i % kChannels * kSide * kSide + i / kChannels];
+  }
+  EXPECT_EQ(Backward(planar).regions, Backward(interleaved).regions);
 }
 
 TEST_P(CpuPathsTest, ASourceGradientHasManyPiecesAndTheSameBitsHoweverTheyAreDrawn) {
