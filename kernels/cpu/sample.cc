@@ -32,7 +32,8 @@ class TileSampler {
   void Run(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
-    const bool across = !byte_rows_ && region.source.channel_stride == 1 && channels > kFewChannels;
+    const bool across =
+        !byte_rows_ && region.source.channel_stride == 1 && region.channels > kFewChannels;
     const int pitch = across ? WholeVectors(channels) : std::max(channels, kFewChannels);
     // Rows of pixels are blended, summed and transposed in whole vectors, from any start.
     const bool has_rows = !across || region.output_pixel_stride == 1;

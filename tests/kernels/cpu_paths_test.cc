@@ -56,6 +56,17 @@ TEST_P(CpuPathsTest, TheShortcutForInnerCropsStopsAtTheEdges) {
   }
 }
 
+// Rows shorter than one load, so that a read from well inside can still pass the source's end.
+TEST_P(CpuPathsTest, TheShortcutReadsNothingPastANarrowSource) {
+  const Call call = {.type = ElementType::kUint8,
+                     .images = {RandomImage(ElementType::kUint8, {9, 3}, 1, Layout::kChannelsLast)},
+                     .kind = RegionKind::kBoxes,
+                     .shape = {1, 4},
+                     .regions = {1.1, 7.1, 1.4, 7.4},
+                     .options = {.filter = Filter::kNearest, .size = Size{1, 16}}};
+  EXPECT_TRUE(MatchesReference(call, Sample(call)));
+}
+
 // One plane takes the shortcut, and many do not.
 TEST_P(CpuPathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
   for (const KernelKey key : AllKernelKeys()) {
