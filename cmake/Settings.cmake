@@ -18,6 +18,9 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 add_link_options(LINKER:--as-needed)
 
 if(GRIDSNIP_CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    message(FATAL_ERROR "GRIDSNIP_CUDA needs CMake 3.25.2, the first that knows C++20 for nvcc.")
+  endif()
   if(NOT CMAKE_CUDA_ARCHITECTURES)
     # Machine code for every generation since Turing, and PTX for those still to come.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
