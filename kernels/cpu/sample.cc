@@ -188,6 +188,19 @@ Tiling TilingOf(const SamplePlan& plan) {
   return {.cells = std::max(cells / kChunkPixels, 1) * kChunkPixels, .channels = channels};
 }
 
+// Some tens of microseconds of work are done sooner than other threads can be woken.
+bool IsWorthSharing(absl::Span<const SampleTask> tasks) {
+  constexpr double kLeastSamples = 1 << 16;
+  double samples = 0;
+  for (const SampleTask& task : tasks) {
+    const JobSettings& job = task.plan->settings;
+    if (job.samples == kAutoSamples) return true;
+    const int64_t values = task.plan->output_bytes / ElementSize(job.output_type);
+    samples += static_cast<double>(values) * job.samples * job.samples;
+  }
+  return samples > kLeastSamples;
+}
+
 }  // namespace
 
 void Sample(absl::Span<const SampleTask> tasks, ParallelFor parallel_for) {
@@ -197,9 +210,11 @@ void Sample(absl::Span<const SampleTask> tasks, ParallelFor parallel_for) {
   }
   tables.ListTiles();
   if (tables.tile_count() == 0) return;
-  parallel_for(tables.tile_count(), [&](int64_t begin, int64_t end) {
+  const auto run = [&](int64_t begin, int64_t end) {
     HWY_DYNAMIC_DISPATCH(SampleTiles)(tasks[0].plan->key, tables, begin, end);
-  });
+  };
+  if (!IsWorthSharing(tasks)) return run(0, tables.tile_count());
+  parallel_for(tables.tile_count(), run);
 }
 
 std::string_view SimdTarget() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(Target)()); }

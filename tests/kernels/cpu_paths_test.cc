@@ -126,6 +126,30 @@ TEST_P(CpuPathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels
   EXPECT_EQ(Backward(planar).regions, Backward(interleaved).regions);
 }
 
+TEST_P(CpuPathsTest, OnlyALargeCallWakesOtherThreads) {
+  for (const int64_t side : {100, 1000}) {
+    const SamplePlan plan =
+        Plan({.images = {{1, 1, 1, Layout::kChannelsLast, {5}}},
+              .kind = RegionKind::kBoxes,
+              .shape = {1, 4},
+              .regions = {0, 0, 1, 1},
+              .options = {.filter = Filter::kNearest, .size = Size{side, side}}})
+            .value();
+    const float pixel = 5;
+    std::vector<float> output(side * side);
+    Fault fault;
+    const SampleTask task = {
+        .plan = &plan, .sources = {{&pixel}}, .output = output.data(), .fault = &fault};
+    bool shared = false;
+    cpu::Sample({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
+      shared = true;
+      body(0, count);
+    });
+    EXPECT_EQ(shared, side == 1000);
+    EXPECT_EQ(std::ranges::count(output, pixel), side * side);
+  }
+}
+
 TEST_P(CpuPathsTest, ASourceGradientHasManyPiecesAndTheSameBitsHoweverTheyAreDrawn) {
   constexpr int64_t kChannels = 260;
   for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
