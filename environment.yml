@@ -38,3 +38,4 @@ dependencies:
   - buf=1.66  # lint
   - ruff=0.16  # lint
   - mypy=1.20  # lint
+  - pillow=12  # lint
