@@ -116,6 +116,12 @@ std::vector<at::Tensor> DispatchGradients(const CropArguments& arguments,
 void SampleWithAutograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                         torch::jit::Stack* stack) {
   const auto given = torch::jit::last(*stack, op.schema().arguments().size());
+  const auto has_tangent = [](const c10::IValue& value) {
+    return value.toTensor()._fw_grad(/*level=*/0).defined();
+  };
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      std::ranges::none_of(given[0].toListRef(), has_tangent) && !has_tangent(given[1]),
+      "gridsnip's operators have no forward-mode derivative");
   const auto needs_gradient = [](const c10::IValue& value) {
     return value.toTensor().requires_grad();
   };

@@ -40,11 +40,14 @@ CropArguments CutoffArguments(const at::Tensor& input, const at::Tensor& grid,
 
 at::Tensor RoiAlignLists(const at::Tensor& input, at::TensorList boxes, at::IntArrayRef output_size,
                          double spatial_scale, int64_t sampling_ratio, bool aligned) {
+  TORCH_CHECK_VALUE(!boxes.empty(), "boxes is an empty list; expected a tensor for each image");
   // At least float32, in which an index is exact.
   const at::ScalarType type = at::promote_types(input.scalar_type(), at::kFloat);
   std::vector<at::Tensor> rows;
   rows.reserve(boxes.size());
   for (size_t i = 0; i < boxes.size(); ++i) {
+    TORCH_CHECK_VALUE(boxes[i].dim() == 2 && boxes[i].sym_size(1) == 4, "boxes[", i, "] has shape ",
+                      boxes[i].sym_sizes(), "; expected [L,4]");
     rows.push_back(at::constant_pad_nd(boxes[i].to(type), {1, 0}, static_cast<double>(i)));
   }
   return RoiAlign(input, at::cat(rows), output_size, spatial_scale, sampling_ratio, aligned);

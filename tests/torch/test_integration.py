@@ -35,11 +35,19 @@ def test_bad_arguments_are_named(device):
         "integers": lambda: ops.indirect_grid_sample(maps, grid, indices.float()),
         "bilinear, nearest": lambda: ops.indirect_grid_sample_forward(maps, grid, indices, "area"),
         r"images\[1\]": lambda: ops.crop([maps, maps[:, :3]], grid, "grid", indices=indices),
+        "empty list": lambda: ops.roi_align(maps, [], 2),
+        r"boxes\[0\].*\[L,4\]": lambda: ops.roi_align(maps, [torch.zeros(1, 5)], 2),
         "grad_output": lambda: ops.indirect_grid_sample_backward(maps, maps, grid, indices),
     }
     for words, call in calls.items():
         with pytest.raises(ValueError, match=words):
             call()
+
+
+def test_forward_mode_is_refused_rather_than_zero():
+    maps, grid, indices = inputs()
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda maps: ops.indirect_grid_sample(maps, grid, indices), (maps,), (maps,))
 
 
 def test_shapes_are_inferred(device):
