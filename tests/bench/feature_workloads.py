@@ -32,7 +32,9 @@ def ocr_inputs(setting, form, dtype=torch.float32, channels_last=False):
     return counts, maps, grids, setting.tensor(np.repeat(range(len(counts)), counts), torch.int64)
 
 
-def ocr_features(setting, form="plain", filter="bilinear", dtype=torch.float32, channels_last=False):
+def ocr_features(
+    setting, form="plain", filter="bilinear", dtype=torch.float32, channels_last=False
+):
     counts, maps, grids, indices = ocr_inputs(setting, form, dtype, channels_last)
 
     def ours():
@@ -46,7 +48,9 @@ def ocr_features(setting, form="plain", filter="bilinear", dtype=torch.float32, 
         if len(set(counts)) == 1:
             crops = sample(maps, grids.view(len(maps), -1, 32, 2))
             return crops.view(len(maps), 128, -1, 8, 32).transpose(1, 2).contiguous()
-        parts = [(one, part) for one, part in zip(maps, grids.split(counts), strict=True) if len(part)]
+        parts = [
+            (one, part) for one, part in zip(maps, grids.split(counts), strict=True) if len(part)
+        ]
         crops = [sample(one[None], part.view(1, -1, 32, 2)) for one, part in parts]
         return torch.cat([crop.view(128, -1, 8, 32).transpose(0, 1) for crop in crops])
 
@@ -67,7 +71,9 @@ def ocr_features(setting, form="plain", filter="bilinear", dtype=torch.float32, 
             mode = {"bilinear": "linear", "bicubic": "cubic"}.get(filter, filter)
             settings = {"mode": mode, "padding_mode": "border", "align_corners": 1}
             run = onnx_operator("GridSample", [maps.numpy(), grids.numpy()], **settings)
-            peers["ONNX Runtime"] = lambda: tall(lambda a, b: run(a.numpy(), b.numpy()), maps, grids)
+            peers["ONNX Runtime"] = lambda: tall(
+                lambda a, b: run(a.numpy(), b.numpy()), maps, grids
+            )
         elif filter == "bilinear":
             peers["baseline"] = lambda: setting.gpu_peers.baseline_grid_sample(maps, grids, indices)
     return Case(ours, peers, inexact)
@@ -85,7 +91,9 @@ def ocr_gradient(setting, of_grids=False, channels_last=False):
     tall = torch.grid_sampler_2d(maps, grids.view(len(maps), -1, 32, 2), 0, BORDER, True)
     # Regrouped beforehand, which spares the peer a copy.
     regrouped = incoming.view(len(maps), -1, 128, 8, 32).transpose(1, 2).reshape(tall.shape)
-    return Case(gradient_of(ours, inputs, incoming), {"torch": gradient_of(tall, inputs, regrouped)})
+    return Case(
+        gradient_of(ours, inputs, incoming), {"torch": gradient_of(tall, inputs, regrouped)}
+    )
 
 
 def roi_inputs(setting, form, dtype=torch.float32, channels_last=False):

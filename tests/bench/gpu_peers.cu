@@ -92,6 +92,15 @@ int NppWarp(bool perspective, bool floats, int filter, NppiSize source, NppiSize
              floats ? nppiWarpAffineBatch_32f_C3R_Ctx : nppiWarpAffineBatch_8u_C3R_Ctx);
 }
 
+// NPP refuses a batch of one. Here `matrix` is in host memory.
+int NppWarpOne(bool perspective, const uint8_t* image, NppiSize source, uint8_t* output,
+               NppiSize crop, const double (*matrix)[3]) {
+  static const NppStreamContext stream = DefaultStream();
+  return (perspective ? nppiWarpPerspective_8u_C3R_Ctx : nppiWarpAffine_8u_C3R_Ctx)(
+      image, source, 3 * source.width, {0, 0, source.width, source.height}, output, 3 * crop.width,
+      {0, 0, crop.width, crop.height}, matrix, NPPI_INTER_LINEAR, stream);
+}
+
 // The width is a multiple of 8.
 int Normalise(const uint2* pixels, uint4* planes, const int* valid_widths, NppiSize crop, int count,
               const float3* scale_and_bias) {

@@ -47,19 +47,25 @@ class GpuPeers:
             steps = [one.stride(0) * one.element_size() for one in (image, crop)]
             row = (image.data_ptr(), steps[0], crop.data_ptr(), steps[1], matrix.data_ptr(), 0)
             by_size.setdefault(image.shape[:2], []).append(row)
-        batches = [
-            (Size(*shape[::-1]), torch.from_numpy(np.array(rows, item).view("u1")).cuda(), len(rows))
-            for shape, rows in by_size.items()
-        ]
-        floats, crop_size = crops.is_floating_point(), Size(*size[::-1])
+        batches = []
+        for shape, rows in by_size.items():
+            batch = torch.from_numpy(np.array(rows, item).view("u1")).cuda()
+            # The list points into `coefficients`, which must live as long.
+            batches.append((Size(*shape[::-1]), batch, len(rows), coefficients))
+        perspective, crop_size = matrices.shape[1] == 3, Size(*size[::-1])
+        choices = (perspective, crops.is_floating_point(), NPP_FILTERS[filter])
 
         def warp():
-            choices = (coefficients.shape[1] == 3, floats, NPP_FILTERS[filter])
-            for source, batch, count in batches:
+            for source, batch, count, _ in batches:
                 self.call("NppWarp", *choices, source, crop_size, pointer(batch), count)
             return crops
 
-        return warp
+        def warp_one():
+            image = (pointer(images[0]), batches[0][0])
+            self.call("NppWarpOne", perspective, *image, pointer(crops), crop_size, matrices.ctypes)
+            return crops
+
+        return warp if len(indices) > 1 else warp_one
 
     def normalised(self, warp, size, widths, mean, std):
         """Follows a warp of bytes with one kernel that gives float16 [N,3,H,W]."""

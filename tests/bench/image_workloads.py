@@ -33,7 +33,9 @@ def text_lines(setting, form="plain", **choices):
     sizes = source_sizes(form, len(counts), (1754, 1240))
     quads = np.concatenate(
         [
-            tilted_frames(random, size, random.uniform(100, 500, n), random.uniform(18, 40, n), 0.05)
+            tilted_frames(
+                random, size, random.uniform(100, 500, n), random.uniform(18, 40, n), 0.05
+            )
             for size, n in zip(sizes, counts, strict=True)
         ]
     )
@@ -53,13 +55,19 @@ def faces(setting, form="plain", **choices):
     ]
     matrices = np.stack([matrix_of(frame, 112, 112)[:2] for frame in np.concatenate(frames)])
     widths = [112] * len(matrices)
-    return warps(setting, sizes, counts, "matrices", matrices, matrices, (112, 112), widths, **choices)
+    return warps(
+        setting, sizes, counts, "matrices", matrices, matrices, (112, 112), widths, **choices
+    )
 
 
-def warps(setting, sizes, counts, kind, regions, matrices, size, widths, filter="bilinear", raw=None):
+def warps(
+    setting, sizes, counts, kind, regions, matrices, size, widths, filter="bilinear", raw=None
+):
     """Normalised planes from bytes; or with `raw`, interleaved pixels of that type, in and out."""
     images = [
-        torch.randint(256, (*one, 3), dtype=torch.uint8, device=setting.device).to(raw or torch.uint8)
+        torch.randint(256, (*one, 3), dtype=torch.uint8, device=setting.device).to(
+            raw or torch.uint8
+        )
         for one in sizes
     ]
     if len(set(sizes)) == 1:
@@ -100,7 +108,9 @@ def torch_warp(images, counts, matrices, size, filter):
     points = torch.einsum("nij,hwj->nhwi", torch.tensor(np.linalg.inv(matrices)).cuda(), pixels)
     points = points[..., :2] / points[..., 2:]
     grids = [
-        ((2 * part + 1) / part.new_tensor(image.shape[1::-1]) - 1).float().view(1, -1, size[1], 2)
+        ((2 * part + 1) / part.new_tensor(image.shape[1::-1]) - 1)
+        .float()
+        .reshape(1, -1, size[1], 2)
         for image, part in zip(images, points.split(counts), strict=True)
     ]
 

@@ -33,6 +33,9 @@ WORKLOADS = {
     "ocr-features, source gradient": ocr_gradient,
     "ocr-features, both gradients": partial(ocr_gradient, of_grids=True),
     "ocr-features, source gradient, channels last": partial(ocr_gradient, channels_last=True),
+    "ocr-features, both gradients, channels last": partial(
+        ocr_gradient, of_grids=True, channels_last=True
+    ),
     "roi-align, gradient": roi_gradient,
     "roi-align, gradient, channels last": partial(roi_gradient, channels_last=True),
     **{
@@ -66,11 +69,11 @@ def flattened(result):
 
 
 def check_answers(workload, case):
-    """Peers round to bytes on the way, which costs them up to half a percent."""
+    """NPP passes through bytes, which costs it up to 2%. Half a pixel's shift costs over 30%."""
     ours = flattened(case.ours())
     for name, peer in case.peers.items():
         error = float((flattened(peer()) - ours).abs().mean() / ours.abs().mean())
-        if name not in case.inexact and not error < 0.01:
+        if name not in case.inexact and not error < 0.03:
             raise SystemExit(f"{workload}: {name} differs from gridsnip by {error:.2%} on average")
 
 
@@ -113,7 +116,10 @@ def main():
 
     torch.ops.load_library(flags.libraries / "libgridsnip_torch.so")
     gpu_library = flags.libraries / "libgpu_peers.so"
-    devices = flags.devices or ["cpu", *["cuda"] * (gpu_library.exists() and torch.cuda.is_available())]
+    devices = flags.devices or [
+        "cpu",
+        *["cuda"] * (gpu_library.exists() and torch.cuda.is_available()),
+    ]
     gpu_peers = GpuPeers(gpu_library) if "cuda" in devices else None
     keep_freed_memory()
     cv2.setNumThreads(1)
@@ -123,13 +129,19 @@ def main():
     rows = []
     for device, description, threads, clocks in tables(devices):
         torch.set_num_threads(threads)
-        print(f"\n{description}\n{'':46}{'interface':10}{'ours, µs':>10}{'peer, µs':>11}  ratio  peer")
+        print(
+            f"\n{description}\n{'':46}{'interface':10}{'ours, µs':>10}{'peer, µs':>11}  ratio  peer"
+        )
         for workload in filter(re.compile(flags.only).search, WORKLOADS):
-            case = WORKLOADS[workload](Setting(device, np.random.default_rng(flags.seed), gpu_peers))
+            case = WORKLOADS[workload](
+                Setting(device, np.random.default_rng(flags.seed), gpu_peers)
+            )
             for row in rows_of(workload, case, description, clocks):
                 rows.append(row)
                 times = f"{row['seconds'] * 1e6:10,.1f}{row['peer_seconds'] * 1e6:11,.1f}"
-                line = f"{workload:46}{row['interface']:10}{times}{row['ratio']:7.2f}  {row['peer']}"
+                line = (
+                    f"{workload:46}{row['interface']:10}{times}{row['ratio']:7.2f}  {row['peer']}"
+                )
                 print(line, flush=True)
     flags.out.write_text(json.dumps(rows, indent=1) + "\n")
 

@@ -36,6 +36,11 @@ def flush_gpu_cache():
 
 
 def on_cpu(function):
+    # The heap takes several calls to reach its size.
+    deadline = time.perf_counter() + 2 * SECONDS_EACH
+    for _ in range(10):
+        if time.perf_counter() < deadline:
+            function()
     return median_of(lambda: wall_time(function))
 
 
