@@ -130,7 +130,7 @@ def main():
     for device, description, threads, clocks in tables(devices):
         torch.set_num_threads(threads)
         print(
-            f"\n{description}\n{'':46}{'interface':10}{'ours, µs':>10}{'peer, µs':>11}  ratio  peer"
+            f"\n{description}\n{'':46}{'interface':10}{'ours, µs':>10}{'peer, µs':>13}  ratio  peer"
         )
         for workload in filter(re.compile(flags.only).search, WORKLOADS):
             case = WORKLOADS[workload](
@@ -138,7 +138,7 @@ def main():
             )
             for row in rows_of(workload, case, description, clocks):
                 rows.append(row)
-                times = f"{row['seconds'] * 1e6:10,.1f}{row['peer_seconds'] * 1e6:11,.1f}"
+                times = f"{row['seconds'] * 1e6:10,.1f}{row['peer_seconds'] * 1e6:13,.1f}"
                 line = (
                     f"{workload:46}{row['interface']:10}{times}{row['ratio']:7.2f}  {row['peer']}"
                 )
