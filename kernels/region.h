@@ -106,9 +106,13 @@ struct Region {
 
   // What the sum over a pixel's samples of one source channel becomes.
   [[nodiscard]] GRIDSNIP_SHARED ChannelRule<Real> RuleOf(int channel) const {
-    if (channel_rules == nullptr) return {sample_weight, 0, channel};
+    if (channel_rules == nullptr) return PlainRule(channel);
     const ChannelRule<Real>& rule = channel_rules[channel];
     return {rule.scale * sample_weight, rule.bias, rule.destination};
+  }
+
+  [[nodiscard]] GRIDSNIP_SHARED ChannelRule<Real> PlainRule(int channel) const {
+    return {sample_weight, 0, channel};
   }
 
   [[nodiscard]] GRIDSNIP_SHARED int64_t OutputIndex(int pixel, int channel) const {

@@ -75,20 +75,44 @@ struct Item {
   }
 };
 
+// Calls `visit(k, rule)` for each channel of a group.
+template <int kGroup, typename Real, typename Visit>
+__device__ __forceinline__ void ForEachRule(const Region<Real>& region, ChannelGroup channels,
+                                            Visit visit) {
+  if (region.channel_rules == nullptr) {
+#pragma unroll
+    for (int k = 0; k < kGroup; ++k) visit(k, region.PlainRule(channels[k]));
+  } else {
+#pragma unroll
+    for (int k = 0; k < kGroup; ++k) visit(k, region.RuleOf(channels[k]));
+  }
+}
+
+// One of the samples of a pixel.
+struct Subsample {
+  int y = 0;
+  int x = 0;
+
+  // After the last, returns false and starts again.
+  template <typename Real>
+  __device__ __forceinline__ bool Next(const Region<Real>& region) {
+    RereadSharedMemory();
+    if (++x < region.samples_x) return true;
+    x = 0;
+    if (++y < region.samples_y) return true;
+    y = 0;
+    return false;
+  }
+};
+
 // Calls `visit(y, x)` for each sample of a pixel.
 template <typename Real, typename Visit>
 __device__ __forceinline__ void ForEachSample(const Region<Real>& region, Visit visit) {
-  int y = 0;
-  int x = 0;
+  Subsample sample;
 #pragma unroll 1
   do {
-    visit(y, x);
-    RereadSharedMemory();
-    if (++x == region.samples_x) {
-      x = 0;
-      ++y;
-    }
-  } while (y < region.samples_y);
+    visit(sample.y, sample.x);
+  } while (sample.Next(region));
 }
 
 // Calls `visit(item)` for this thread's items of a tile whose cells are single pixels.

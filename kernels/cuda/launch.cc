@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/region.h"
@@ -11,52 +11,53 @@
 namespace gridsnip::cuda {
 namespace {
 
-int Tune(const char* name, int value) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : value;
-}
-
 int ChannelSteps(const JobSettings& job, const Tiling& shape) {
   return DivideUp(job.channels, shape.group << shape.lane_bits);
 }
 
-}  // namespace
-
-bool HasInterleavedBytes(const SampleTask& task) {
+// The path for cells has 32-bit offsets.
+bool SuitsCells(const SampleTask& task) {
   const SamplePlan& plan = *task.plan;
   const int channels = plan.settings.channels;
-  if (plan.key != KernelKey{ElementType::kUint8, Filter::kBilinear} || channels == 2 ||
-      channels > 4 || plan.settings.height < kByteRows ||
-      int64_t{plan.settings.height} * plan.settings.width * channels *
-              ElementSize(plan.output_type) >
-          std::numeric_limits<int32_t>::max()) {
+  const int64_t crop_pixels = int64_t{plan.settings.height} * plan.settings.width;
+  if (!HasCellPath(plan.key.source_type) || channels == 2 || channels > 4 ||
+      plan.settings.height < CellRows(plan.key.filter) ||
+      !std::in_range<int32_t>(crop_pixels * channels * ElementSize(plan.output_type))) {
     return false;
   }
   for (size_t i = 0; i < plan.sources.size(); ++i) {
     const Strides strides = StridesOf(task, i);
     const int64_t span = plan.sources[i].height * strides.row + plan.sources[i].width * channels;
     if (strides.pixel != channels || (channels > 1 && strides.channel != 1) ||
-        span > std::numeric_limits<int32_t>::max()) {
+        !std::in_range<int32_t>(span)) {
       return false;
     }
   }
   return true;
 }
 
-Tiling ItemShape(const SamplePlan& plan, Layout source_layout) {
+}  // namespace
+
+Tiling ItemShape(const SamplePlan& plan) {
   const JobSettings& job = plan.settings;
   if (job.channels <= 3) return {.group = job.channels == 1 ? 1 : 3};
   // Neighbouring threads go to neighbouring addresses: across pixels for planes, across channels
   // for interleaved pixels, and some way across each when the source and the output differ.
   const int group = WideGroup(plan.key.filter);
-  const bool reads_interleaved = source_layout == Layout::kChannelsLast;
+  const bool reads_interleaved = plan.sources[0].layout == Layout::kChannelsLast;
   const bool writes_interleaved = job.output_layout == Layout::kChannelsLast;
   const unsigned most = reads_interleaved && writes_interleaved ? kWarp
-                        : reads_interleaved                     ? Tune("GS_RL", 8)
-                        : writes_interleaved                    ? Tune("GS_WL", 4)
+                        : reads_interleaved                     ? 8
+                        : writes_interleaved                    ? 4
                                                                 : 1;
   const unsigned lanes = std::min(most, std::bit_ceil<unsigned>(DivideUp(job.channels, group)));
   return {.lane_bits = std::countr_zero(lanes), .group = group};
+}
+
+Tiling ForwardShape(const SampleTask& task) {
+  const SamplePlan& plan = *task.plan;
+  if (!SuitsCells(task)) return ItemShape(plan);
+  return {.cell_rows = CellRows(plan.key.filter), .group = plan.settings.channels};
 }
 
 int64_t ItemCount(const SamplePlan& plan, const Tiling& shape) {
@@ -66,9 +67,9 @@ int64_t ItemCount(const SamplePlan& plan, const Tiling& shape) {
 
 Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) {
   // A few rounds of blocks on a large GPU, each long enough to hide the time it takes to start.
-  const int kTilesWanted = Tune("GS_TILES", 4096);
-  const int kMostItems = Tune("GS_ITEMS", 1024);
-  const int kCellsBeforeChannels = Tune("GS_CELLS", 256);
+  constexpr int kTilesWanted = 2048;
+  constexpr int kMostItems = 2048;
+  constexpr int kCellsBeforeChannels = 256;
   const JobSettings& job = plan.settings;
   const int budget =
       static_cast<int>(std::clamp<int64_t>(items_in_launch / kTilesWanted, kThreads, kMostItems)) >>
@@ -76,7 +77,9 @@ Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) 
   const auto even_share = [](int total, int most) {
     return DivideUp(total, DivideUp(total, most));
   };
-  const int cells = CellCount(shape, {job.height, job.width});
+  // Packed crops have no common slot: the greatest height and width may belong to different ones.
+  const auto cells = static_cast<int>(
+      std::min(int64_t{DivideUp(job.height, shape.cell_rows)} * job.width, kMaxCropPixels));
   const int steps =
       even_share(ChannelSteps(job, shape),
                  std::max(budget / std::min(cells, kCellsBeforeChannels >> shape.lane_bits), 1));
@@ -87,6 +90,23 @@ Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) 
   const int teams = std::min(cells, shape.cells);
   shape.slices = job.samples == 1 ? std::clamp(block_cells / teams, 1, steps) : steps;
   return shape;
+}
+
+Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
+  // Enough channels to repay the sort.
+  constexpr int kLeastChannels = 16;
+  constexpr int kMostChannels = 128;
+  const SamplePlan& plan = *task.forward.plan;
+  const JobSettings& job = plan.settings;
+  // Merging changes the rounding with the tile, which the repeatable mode cannot have.
+  if (job.channels < kLeastChannels || plan.sources[0].layout != Layout::kChannelsFirst ||
+      plan.key.source_type == ElementType::kFloat64 || task.plan->options.repeatable) {
+    return SizeTiles(plan, ItemShape(plan), items_in_launch);
+  }
+  const int samples = job.samples == kAutoSamples ? 2 : job.samples;
+  return {.cells = std::max(MergedSamples(plan.key.filter) / (samples * samples), 1),
+          .channels = DivideUp(job.channels, DivideUp(job.channels, kMostChannels)),
+          .merges_taps = true};
 }
 
 absl::StatusOr<LaunchArguments> ArgumentsFor(const LaunchTables& tables, UploadTables upload) {

@@ -13,34 +13,39 @@ namespace gridsnip::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr int kThreads = 4 * kWarp;
 
-// The rows in a cell of the path for interleaved bytes.
-#ifndef GS_ROWS
-#define GS_ROWS 4
-#endif
-inline constexpr int kByteRows = GS_ROWS;
+// The types of images, for which there is a path that takes cells of several rows.
+constexpr bool HasCellPath(ElementType type) {
+  return !IsFloating(type) || type == ElementType::kFloat32;
+}
+constexpr int CellRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
 
-#ifndef GS_GROUP
-#define GS_GROUP 8
-#endif
 // The channels that a thread takes at once when there are many.
-constexpr int WideGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : GS_GROUP; }
+constexpr int WideGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : 8; }
+
+// The samples that a block sorts at once for a merged gradient, and a thread's channels there.
+constexpr int MergedSamples(Filter filter) {
+  return kThreads * (filter == Filter::kBicubic ? 1 : 2);
+}
+inline constexpr int kMergedGroup = 8;
 
 // An item is one thread's work on one cell.
-Tiling ItemShape(const SamplePlan& plan, Layout source_layout);
+Tiling ItemShape(const SamplePlan& plan);
 
-// Whether the task takes the path for bilinear sampling of interleaved bytes.
-bool HasInterleavedBytes(const SampleTask& task);
+// The same, or cells of several rows if the task's sources are images that allow them.
+Tiling ForwardShape(const SampleTask& task);
 
 int64_t ItemCount(const SamplePlan& plan, const Tiling& shape);
 
 // Completes `shape` with a tile size that fills the device. It changes no arithmetic.
 Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch);
 
+Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch);
+
 struct LaunchArguments {
   // Null when the tables are those below.
   const std::byte* uploaded;
   TableRef<Tile> tiles;
-  alignas(16) std::byte tables[2032];
+  alignas(16) std::byte tables[4064];
 };
 
 absl::StatusOr<LaunchArguments> ArgumentsFor(const LaunchTables& tables, UploadTables upload);

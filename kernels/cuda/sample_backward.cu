@@ -3,6 +3,7 @@
 
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/cuda/gradient.cuh"
+#include "gridsnip/kernels/cuda/merged_scatter.cuh"
 #include "gridsnip/kernels/cuda/sample.h"
 #include "gridsnip/kernels/cuda/status.h"
 
@@ -30,11 +31,13 @@ __global__ void __launch_bounds__(kThreads,
       if constexpr (std::is_same_v<RealFor<Pixel>, Real>) WriteRegionGradient<kFilter, Pixel>(work);
     });
   }
-  if (targets.sources != nullptr) {
-    VisitGroup<kFilter>(work.job().tiling, [&]<int kGroup>() {
-      AddSourceGradient<kFilter, kGroup>(work, source_type);
-    });
+  if (targets.sources == nullptr) return;
+  if constexpr (std::is_same_v<Real, float>) {
+    __shared__ MergedScatter<kFilter> scatter;
+    if (work.job().tiling.merges_taps) return scatter.Run(work);
   }
+  VisitGroup<kFilter>(work.job().tiling,
+                      [&]<int kGroup>() { AddSourceGradient<kFilter, kGroup>(work, source_type); });
 }
 
 // Turns sums that were formed in a workspace into gradients.
@@ -105,10 +108,6 @@ void LaunchTiles(const LaunchArguments& arguments, int64_t tiles, bool any_repea
   GradientKernel<Real, kFilter><<<tiles, kThreads, 0, stream>>>(arguments, source_type);
 }
 
-Tiling BackwardShape(const GradientTask& task) {
-  return ItemShape(*task.forward.plan, task.forward.plan->sources[0].layout);
-}
-
 }  // namespace
 
 absl::Status SampleBackward(absl::Span<const GradientTask> tasks, UploadTables upload,
@@ -118,14 +117,13 @@ absl::Status SampleBackward(absl::Span<const GradientTask> tasks, UploadTables u
   for (const GradientTask& task : tasks) {
     GRIDSNIP_RETURN_IF_ERROR(ClearSums(task, stream));
     if (task.forward.plan->output_bytes > 0)
-      items += ItemCount(*task.forward.plan, BackwardShape(task));
+      items += ItemCount(*task.forward.plan, ItemShape(*task.forward.plan));
     any_repeatable |= task.plan->options.repeatable;
   }
   LaunchTables tables(tasks.size());
   for (const GradientTask& task : tasks) {
     if (task.forward.plan->output_bytes == 0) continue;
-    tables.Add(task.forward, SizeTiles(*task.forward.plan, BackwardShape(task), items),
-               TargetsOf(task));
+    tables.Add(task.forward, BackwardTiling(task, items), TargetsOf(task));
   }
   tables.ListTiles();
   if (tables.tile_count() > 0) {

@@ -86,14 +86,30 @@ void ExpectRegionGradient(const Call& call, const std::vector<double>& gradient)
 
 TEST_P(GradientTest, EveryKernelMatchesTheReference) {
   for (const KernelKey key : FloatingKeys()) {
-    std::vector<Call> calls;
-    for (uint64_t seed = 0; seed < 40; ++seed) calls.push_back(RandomBackwardCall(seed, key));
+    std::vector<Call> calls(40);
+    for (uint64_t seed = 0; seed < calls.size(); ++seed)
+      calls[seed] = RandomBackwardCall(seed, key);
     const std::vector<Gradients> gradients = BackwardTogether(calls);
     for (size_t i = 0; i < calls.size(); ++i) {
       SCOPED_TRACE(Describe(calls[i]));
       if (calls[i].gradient.sources) ExpectSourceGradient(calls[i], gradients[i].sources);
       if (calls[i].gradient.regions) ExpectRegionGradient(calls[i], gradients[i].regions);
     }
+  }
+}
+
+TEST_P(GradientTest, ManyChannelsOfCropsOfManyTilesMatchTheReference) {
+  constexpr int64_t kChannels = 150;
+  for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+    const Call call = {
+        .images = {{20, 30, kChannels, layout,
+                    RandomValues(1, ElementType::kFloat32, 600 * kChannels)}},
+        .kind = RegionKind::kRotatedBoxes,
+        .shape = {2, 5},
+        .regions = {15, 10, 60, 25, 10, 9, 9, 8, 6, 70},
+        .options = {.padding = Padding::kZeros, .samples = kAutoSamples, .size = Size{9, 11}},
+        .output_gradient = RandomValues(2, ElementType::kFloat32, 2 * 9 * 11 * kChannels)};
+    ExpectSourceGradient(call, Backward(call).sources);
   }
 }
 

@@ -177,7 +177,9 @@ TEST_P(HardCaseTest, OffsetsPastTwoToThe31InASource) {
 TEST_P(HardCaseTest, OffsetsPastTwoToThe31InAnOutput) {
   constexpr int64_t kRegions = 33;
   Call call = {ElementType::kUint8, {Counting(1, kRegions)}, RegionKind::kBoxes, {kRegions, 4}};
-  for (double x = 0; x < kRegions; ++x) call.regions.insert(call.regions.end(), {x, 0, x + 1, 1});
+  for (int x = 0; x < kRegions; ++x) {
+    call.regions.insert(call.regions.end(), {x + 0.0, 0, x + 1.0, 1});
+  }
   // Mostly padding, which is quick to write.
   call.options = {.size = Size{16, 1}, .padded_width = 1 << 22, .pad = 200};
   const SamplePlan plan = Plan(call, {.max_output_bytes = int64_t{1} << 32}).value();
@@ -188,6 +190,18 @@ TEST_P(HardCaseTest, OffsetsPastTwoToThe31InAnOutput) {
   std::array<uint8_t, 2> last_row;
   Copy(last_row.data(), output + plan.output_bytes - (1 << 22), 2);
   EXPECT_THAT(last_row, ElementsAre(kRegions - 1, 200));
+}
+
+TEST_P(HardCaseTest, AVeryTallAndAVeryWideCropPackedTogether) {
+  for (const int64_t side : {46'341, 65'536}) {
+    const Call call = {ElementType::kUint8,
+                       {Counting(9, 9)},
+                       RegionKind::kBoxes,
+                       {2, 4},
+                       {1, 0, 2, 9, 0, 3, 9, 4},
+                       {.size = std::vector<Size>{{side, 1}, {1, side}}, .packed = true}};
+    EXPECT_TRUE(MatchesReference(call, Sample(call)));
+  }
 }
 
 TEST_P(HardCaseTest, CountsMaySkipSources) {
