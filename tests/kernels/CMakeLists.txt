@@ -7,7 +7,7 @@ gridsnip_library(test_backends
 
 gridsnip_test(kernels
   SOURCES
-    cpu_paths_test.cc gradient_test.cc hard_cases_test.cc plan_test.cc public_data_test.cc
+    cpu_threads_test.cc gradient_test.cc hard_cases_test.cc paths_test.cc plan_test.cc public_data_test.cc
     sample_test.cc
   LINK gridsnip::test_backends)
 

@@ -1,11 +1,9 @@
-// The CPU kernels choose among several paths, and cut their work as the threads ask for it.
+// The kernels choose among several paths, which must agree where they meet.
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
 
-#include "gridsnip/kernels/cpu/sample.h"
 #include "gridsnip/tests/kernels/backend.h"
 #include "gridsnip/tests/kernels/oracle.h"
 #include "gridsnip/tests/kernels/random_call.h"
@@ -13,14 +11,8 @@
 namespace gridsnip::testing {
 namespace {
 
-class CpuPathsTest : public BackendTest {
- protected:
-  void SetUp() override {
-    if (GetParam() == "CUDA") GTEST_SKIP() << "about the CPU alone";
-    BackendTest::SetUp();
-  }
-};
-GRIDSNIP_ON_EACH_BACKEND(CpuPathsTest);
+using PathsTest = BackendTest;
+GRIDSNIP_ON_EACH_BACKEND(PathsTest);
 
 ReferenceImage RandomImage(ElementType type, Size size, int64_t channels, Layout layout) {
   return {size.height, size.width, channels, layout,
@@ -33,7 +25,7 @@ Call BoxesAtTheCorners(KernelKey key, int64_t channels, Layout layout) {
                .images = {RandomImage(key.source_type, {20, 30}, channels, layout)},
                .kind = RegionKind::kBoxes,
                .regions = {8, 6, 21, 13},
-               .options = {.filter = key.filter, .size = Size{3, 16}, .fill = 77}};
+               .options = {.filter = key.filter, .size = Size{4, 16}, .fill = 77}};
   for (int step = -3; step < 14; ++step) {
     const double gap = 0.31 * step;
     call.regions.insert(call.regions.end(), {gap, 5, gap + 2, 6, 5, gap, 7, gap + 1});
@@ -43,7 +35,7 @@ Call BoxesAtTheCorners(KernelKey key, int64_t channels, Layout layout) {
   return call;
 }
 
-TEST_P(CpuPathsTest, TheShortcutForInnerCropsStopsAtTheEdges) {
+TEST_P(PathsTest, TheShortcutForInnerCropsStopsAtTheEdges) {
   for (const KernelKey key : AllKernelKeys()) {
     for (const int64_t channels : {1, 3, 4}) {
       for (const Padding padding : {Padding::kZeros, Padding::kCutoff, Padding::kReflection}) {
@@ -57,7 +49,7 @@ TEST_P(CpuPathsTest, TheShortcutForInnerCropsStopsAtTheEdges) {
 }
 
 // Rows shorter than one load, so that a read from well inside can still pass the source's end.
-TEST_P(CpuPathsTest, TheShortcutReadsNothingPastANarrowSource) {
+TEST_P(PathsTest, TheShortcutReadsNothingPastANarrowSource) {
   const Call call = {.type = ElementType::kUint8,
                      .images = {RandomImage(ElementType::kUint8, {9, 3}, 1, Layout::kChannelsLast)},
                      .kind = RegionKind::kBoxes,
@@ -68,7 +60,7 @@ TEST_P(CpuPathsTest, TheShortcutReadsNothingPastANarrowSource) {
 }
 
 // One plane takes the shortcut, and many do not.
-TEST_P(CpuPathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
+TEST_P(PathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
   for (const KernelKey key : AllKernelKeys()) {
     Call many = BoxesAtTheCorners(key, 6, Layout::kChannelsFirst);
     many.options.output_type = ElementType::kFloat64;
@@ -77,14 +69,14 @@ TEST_P(CpuPathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
     one.images[0].values.resize(size_t{20} * 30);
     const std::vector<double> among = Sample(many).values;
     const std::vector<double> alone = Sample(one).values;
-    constexpr size_t kPlane = size_t{3} * 16;
+    constexpr size_t kPlane = size_t{4} * 16;
     for (size_t i = 0; i < alone.size(); ++i) {
       ASSERT_EQ(alone[i], among[i / kPlane * 6 * kPlane + i % kPlane]) << Describe(one);
     }
   }
 }
 
-TEST_P(CpuPathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts) {
+TEST_P(PathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts) {
   for (const ElementType type : {ElementType::kFloat32, ElementType::kFloat64}) {
     for (const Layout from : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
       for (const Layout to : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
@@ -103,7 +95,7 @@ TEST_P(CpuPathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts
 }
 
 // Small whole numbers at eighths of a pixel, so that every order of summing is exact.
-TEST_P(CpuPathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels) {
+TEST_P(PathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels) {
   constexpr int64_t kChannels = 150;
   constexpr int64_t kSide = 8;
   Call planar = {
@@ -124,62 +116,6 @@ TEST_P(CpuPathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels
         planar.images[0].values[i % kChannels * kSide * kSide + i / kChannels];
   }
   EXPECT_EQ(Backward(planar).regions, Backward(interleaved).regions);
-}
-
-TEST_P(CpuPathsTest, OnlyALargeCallWakesOtherThreads) {
-  for (const int64_t side : {100, 1000}) {
-    const SamplePlan plan =
-        Plan({.images = {{1, 1, 1, Layout::kChannelsLast, {5}}},
-              .kind = RegionKind::kBoxes,
-              .shape = {1, 4},
-              .regions = {0, 0, 1, 1},
-              .options = {.filter = Filter::kNearest, .size = Size{side, side}}})
-            .value();
-    const float pixel = 5;
-    std::vector<float> output(side * side);
-    Fault fault;
-    const SampleTask task = {
-        .plan = &plan, .sources = {{&pixel}}, .output = output.data(), .fault = &fault};
-    bool shared = false;
-    cpu::Sample({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
-      shared = true;
-      body(0, count);
-    });
-    EXPECT_EQ(shared, side == 1000);
-    EXPECT_EQ(std::ranges::count(output, pixel), side * side);
-  }
-}
-
-TEST_P(CpuPathsTest, ASourceGradientHasManyPiecesAndTheSameBitsHoweverTheyAreDrawn) {
-  constexpr int64_t kChannels = 260;
-  for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
-    const ReferenceImage image = RandomImage(ElementType::kFloat32, {9, 11}, kChannels, layout);
-    const SamplePlan forward = Plan({.images = {image, image},
-                                     .kind = RegionKind::kBoxes,
-                                     .shape = {3, 4},
-                                     .regions = {1, 1, 8, 7, 0.3, 2, 12, 6, 2, 2, 5.7, 9},
-                                     .options = {.size = Size{5, 6}},
-                                     .counts = {{2, 1}}})
-                                   .value();
-    const GradientPlan plan = PlanGradient(forward, {}).value();
-    const std::vector<double> values = RandomValues(4, ElementType::kFloat32, kChannels * 3 * 30);
-    std::vector<float> incoming(values.begin(), values.end());
-    const auto gradient = [&](int64_t step) {
-      std::vector<float> sums(2 * image.values.size(), -1);
-      Fault fault;
-      const GradientTask task = {
-          {.plan = &forward, .sources = {{}, {}}, .output = incoming.data(), .fault = &fault},
-          &plan,
-          sums.data()};
-      cpu::SampleBackward({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
-        EXPECT_GE(count, 32);
-        for (int64_t end = count; end > 0; end -= step) body(std::max<int64_t>(end - step, 0), end);
-      });
-      return sums;
-    };
-    EXPECT_EQ(gradient(1), gradient(3));
-    EXPECT_EQ(gradient(1), gradient(1000));
-  }
 }
 
 }  // namespace
