@@ -80,12 +80,16 @@ class SampleFunction : public torch::autograd::Function<SampleFunction> {
 
 }  // namespace
 
-std::vector<at::Tensor> DispatchSample(const CropArguments& arguments, bool with_sizes) {
+std::vector<at::Tensor> DispatchSample(torch::jit::Stack& stack, bool with_sizes) {
   static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("gridsnip::_sample", "");
-  torch::jit::Stack stack = ToStack(arguments);
   stack.emplace_back(with_sizes);
   op.callBoxed(stack);
-  return stack[0].toTensorVector();
+  return torch::jit::pop(stack).toTensorVector();
+}
+
+std::vector<at::Tensor> DispatchSample(const CropArguments& arguments, bool with_sizes) {
+  torch::jit::Stack stack = ToStack(arguments);
+  return DispatchSample(stack, with_sizes);
 }
 
 std::vector<at::Tensor> DispatchGradients(const CropArguments& arguments,

@@ -53,13 +53,10 @@ at::Tensor RoiAlignLists(const at::Tensor& input, at::TensorList boxes, at::IntA
   return RoiAlign(input, at::cat(rows), output_size, spatial_scale, sampling_ratio, aligned);
 }
 
+template <bool kWithSizes>
 void BoxedCrop(const c10::OperatorHandle&, Stack* stack) {
-  stack->emplace_back(Crop(PopArguments(*stack)));
-}
-
-void BoxedCropRagged(const c10::OperatorHandle&, Stack* stack) {
-  const auto [crops, sizes] = CropRagged(PopArguments(*stack));
-  torch::jit::push(*stack, crops, sizes);
+  for (at::Tensor& result : DispatchSample(*stack, kWithSizes))
+    stack->emplace_back(std::move(result));
 }
 
 void BoxedIndirectGridSample(const c10::OperatorHandle& op, Stack* stack) {
@@ -144,9 +141,10 @@ TORCH_LIBRARY(gridsnip, library) {
   constexpr std::string_view kRoi =
       "int[2] output_size, float spatial_scale=1.0, int sampling_ratio=-1, bool aligned=False) -> "
       "Tensor";
-  library.def(define("crop(", kRegionSchema, kPixelSchema, ") -> Tensor"), Boxed<BoxedCrop>());
+  library.def(define("crop(", kRegionSchema, kPixelSchema, ") -> Tensor"),
+              Boxed<BoxedCrop<false>>());
   library.def(define("crop_ragged(", kRegionSchema, kPixelSchema, ") -> (Tensor, Tensor)"),
-              Boxed<BoxedCropRagged>());
+              Boxed<BoxedCrop<true>>());
   library.def(define("indirect_grid_sample(", kGrid, kPixelSchema, ") -> Tensor"),
               Boxed<BoxedIndirectGridSample>());
   library.def(define("indirect_grid_sample_forward(", kGrid, "str method='bilinear') -> Tensor"),
