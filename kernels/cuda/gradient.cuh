@@ -17,13 +17,22 @@ __device__ __forceinline__ int FixedPointShift(const GradientTargets& targets) {
   return min(62 - targets.term_bits - exponent, 1022);
 }
 
-// The gradient of each sample of one source channel of a pixel.
-template <typename Output, typename Real>
-__device__ __forceinline__ Real Incoming(const Region<Real>& region, int pixel, int channel) {
-  const ChannelRule<Real> rule = region.RuleOf(channel);
-  return Load<Real>(static_cast<const Output*>(region.output) +
-                    region.OutputIndex(pixel, rule.destination)) *
-         rule.scale;
+// The gradient of each sample of a group of a pixel's source channels.
+template <int kGroup, typename Real>
+__device__ __forceinline__ void ReadIncoming(const Region<Real>& region, int pixel,
+                                             ChannelGroup channels, Real (&incoming)[kGroup]) {
+  int destinations[kGroup];
+  ForEachRule<kGroup>(region, channels, [&](int k, const ChannelRule<Real>& rule) {
+    destinations[k] = rule.destination;
+    incoming[k] = rule.scale;
+  });
+  Pixels::Floating(region.output_type, [&]<typename Output>() {
+    const auto* output = static_cast<const Output*>(region.output);
+#pragma unroll
+    for (int k = 0; k < kGroup; ++k) {
+      incoming[k] *= Load<Real>(output + region.OutputIndex(pixel, destinations[k]));
+    }
+  });
 }
 
 // Calls `visit(item, incoming)` for each group of channels of this thread's pixels of the crop.
@@ -35,11 +44,7 @@ __device__ __forceinline__ void ForEachIncoming(const BlockWork<Real>& work, Vis
 #pragma unroll 1
     do {
       Real incoming[kGroup];
-      Pixels::Floating(region.output_type, [&]<typename Output>() {
-#pragma unroll
-        for (int k = 0; k < kGroup; ++k)
-          incoming[k] = Incoming<Output>(region, item.pixel, item.channels[k]);
-      });
+      ReadIncoming(region, item.pixel, item.channels, incoming);
       visit(item, incoming);
     } while (item.NextGroup());
   });
@@ -117,25 +122,43 @@ __device__ __forceinline__ void AddSourceGradient(const BlockWork<Real>& work,
   });
 }
 
-// A thread sums over all the channels of its pixel, in order.
+// The threads that share a pixel sum over all its channels, in an order that only the job decides.
 template <Filter kFilter, typename Pixel, typename Real>
 __device__ __forceinline__ void WriteRegionGradient(const BlockWork<Real>& work) {
+  constexpr int kGroup = kFilter == Filter::kBilinear ? kWideGroup : 1;
   const Region<Real>& region = work.region;
-  for (int pixel = work.range.first_cell + threadIdx.x; pixel < work.range.end_cell;
-       pixel += kThreads) {
+  const int lanes = 1 << work.job().tiling.lane_bits;
+  const int lane = threadIdx.x % lanes;
+  const uint32_t team = ~0U >> (kWarp - lanes) << (threadIdx.x % kWarp - lane);
+  for (int pixel = work.range.first_cell + threadIdx.x / lanes; pixel < work.range.end_cell;
+       pixel += kThreads / lanes) {
     const Real* pair = region.coordinates + int64_t{2} * pixel;
     point::CoordinateGradient<Real, kFilter> gradient;
     gradient.Start(region, {pair[0], pair[1]});
-    Pixels::Floating(region.output_type, [&]<typename Output>() {
-      const Pixel* plane = static_cast<const Pixel*>(region.source.pixels);
-#pragma unroll(kFilter == Filter::kBilinear ? 4 : 1)
-      for (int channel = 0; channel < region.channels;
-           ++channel, plane += region.source.channel_stride) {
-        gradient.AddChannel(Incoming<Output>(region, pixel, channel), region.fill,
+#pragma unroll 1
+    for (int first = lane; first < region.channels; first += kGroup * lanes) {
+      // No branch stands between a group's loads. Past the last channel, that one adds nothing.
+      const ChannelGroup channels = {first, lanes, region.channels - 1};
+      Real incoming[kGroup];
+      ReadIncoming(region, pixel, channels, incoming);
+#pragma unroll
+      for (int k = 0; k < kGroup; ++k) {
+        const Pixel* plane =
+            static_cast<const Pixel*>(region.source.pixels) +
+            uint64_t{region.source.channel_stride} * static_cast<uint32_t>(channels[k]);
+        gradient.AddChannel(channels.Has(k) ? incoming[k] : 0, region.fill,
                             [&](int64_t offset) { return Load<Real>(plane + offset); });
       }
-    });
-    gradient.Write(point::CoordinateGradients(work.job(), region) + int64_t{2} * pixel);
+    }
+    Real sums[2];
+    gradient.Write(sums);
+    for (int axis = 0; axis < 2; ++axis) {
+      for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        sums[axis] += __shfl_xor_sync(team, sums[axis], distance);
+      }
+      if (lane == 0)
+        point::CoordinateGradients(work.job(), region)[int64_t{2} * pixel + axis] = sums[axis];
+    }
   }
 }
 

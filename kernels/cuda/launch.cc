@@ -43,15 +43,14 @@ Tiling ItemShape(const SamplePlan& plan) {
   if (job.channels <= 3) return {.group = job.channels == 1 ? 1 : 3};
   // Neighbouring threads go to neighbouring addresses: across pixels for planes, across channels
   // for interleaved pixels, and some way across each when the source and the output differ.
-  const int group = WideGroup(plan.key.filter);
   const bool reads_interleaved = plan.sources[0].layout == Layout::kChannelsLast;
   const bool writes_interleaved = job.output_layout == Layout::kChannelsLast;
-  const unsigned most = reads_interleaved && writes_interleaved ? kWarp
-                        : reads_interleaved                     ? 8
-                        : writes_interleaved                    ? 4
-                                                                : 1;
-  const unsigned lanes = std::min(most, std::bit_ceil<unsigned>(DivideUp(job.channels, group)));
-  return {.lane_bits = std::countr_zero(lanes), .group = group};
+  const unsigned most = reads_interleaved && writes_interleaved   ? kWarp
+                        : reads_interleaved || writes_interleaved ? 4
+                                                                  : 1;
+  const unsigned lanes =
+      std::min(most, std::bit_ceil<unsigned>(DivideUp(job.channels, kWideGroup)));
+  return {.lane_bits = std::countr_zero(lanes), .group = kWideGroup};
 }
 
 Tiling ForwardShape(const SampleTask& task) {
@@ -95,7 +94,7 @@ Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) 
 Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
   // Enough channels to repay the sort.
   constexpr int kLeastChannels = 16;
-  constexpr int kMostChannels = 128;
+  constexpr int kMostChannels = 64;
   const SamplePlan& plan = *task.forward.plan;
   const JobSettings& job = plan.settings;
   // Merging changes the rounding with the tile, which the repeatable mode cannot have.

@@ -20,7 +20,7 @@ constexpr bool HasCellPath(ElementType type) {
 constexpr int CellRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
 
 // The channels that a thread takes at once when there are many.
-constexpr int WideGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : 8; }
+inline constexpr int kWideGroup = 4;
 
 // The samples that a block sorts at once for a merged gradient, and a thread's channels there.
 constexpr int MergedSamples(Filter filter) {

@@ -11,9 +11,7 @@ namespace {
 
 // Caps the registers of a thread.
 template <typename Pixel, Filter kFilter>
-constexpr int kBlocksPerMultiprocessor = kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4
-                                         : std::is_integral_v<Pixel>                       ? 8
-                                                                                           : 6;
+constexpr int kBlocksPerMultiprocessor = kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4 : 8;
 
 template <typename Pixel, Filter kFilter>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFilter>)
@@ -29,7 +27,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFil
       return CellSampler<Pixel, kFilter, 4>::Run(work);
     }
   }
-  VisitGroup<kFilter>(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
+  VisitGroup(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ BlockWork<Real> work;
   FindWork(arguments, work);
   if (work.job().gradients.largest_term == nullptr) return;
-  VisitGroup<kFilter>(work.job().tiling, [&]<int kGroup>() { FindLargestTerm<kGroup>(work); });
+  VisitGroup(work.job().tiling, [&]<int kGroup>() { FindLargestTerm<kGroup>(work); });
 }
 
 template <typename Real, Filter kFilter>
@@ -36,8 +36,8 @@ __global__ void __launch_bounds__(kThreads,
     __shared__ MergedScatter<kFilter> scatter;
     if (work.job().tiling.merges_taps) return scatter.Run(work);
   }
-  VisitGroup<kFilter>(work.job().tiling,
-                      [&]<int kGroup>() { AddSourceGradient<kFilter, kGroup>(work, source_type); });
+  VisitGroup(work.job().tiling,
+             [&]<int kGroup>() { AddSourceGradient<kFilter, kGroup>(work, source_type); });
 }
 
 // Turns sums that were formed in a workspace into gradients.

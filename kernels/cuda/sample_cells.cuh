@@ -187,7 +187,7 @@ class CellSampler {
 
   static __device__ __forceinline__ void SampleEdgeCell(const Region<float>& region, int top,
                                                         int column) {
-    constexpr int kGroup = kChannels == 4 ? WideGroup(kFilter) : kChannels;
+    constexpr int kGroup = kChannels == 4 ? kWideGroup : kChannels;
 #pragma unroll 1
     for (int row = top; row < min(top + kRows, region.slot.height); ++row) {
       SampleEdgeItem<Pixel, kFilter, kGroup>(
