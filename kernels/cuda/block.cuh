@@ -140,11 +140,11 @@ __device__ __forceinline__ void ForEachItem(const BlockWork<Real>& work, Visit v
 }
 
 // Calls `visit.operator()<group>()` with the job's number of channels per item.
-template <typename Visit>
+template <int kWide, typename Visit>
 __device__ __forceinline__ void VisitGroup(const Tiling& tiling, Visit visit) {
   if (tiling.group == 1) return visit.template operator()<1>();
   if (tiling.group == 3) return visit.template operator()<3>();
-  visit.template operator()<kWideGroup>();
+  visit.template operator()<kWide>();
 }
 
 }  // namespace gridsnip::cuda

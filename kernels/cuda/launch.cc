@@ -36,27 +36,32 @@ bool SuitsCells(const SampleTask& task) {
   return true;
 }
 
-}  // namespace
-
-Tiling ItemShape(const SamplePlan& plan) {
+Tiling ItemShape(const SamplePlan& plan, int group, int source_lanes) {
   const JobSettings& job = plan.settings;
   if (job.channels <= 3) return {.group = job.channels == 1 ? 1 : 3};
   // Neighbouring threads go to neighbouring addresses: across pixels for planes, across channels
   // for interleaved pixels, and some way across each when the source and the output differ.
   const bool reads_interleaved = plan.sources[0].layout == Layout::kChannelsLast;
   const bool writes_interleaved = job.output_layout == Layout::kChannelsLast;
-  const unsigned most = reads_interleaved && writes_interleaved   ? kWarp
-                        : reads_interleaved || writes_interleaved ? 4
-                                                                  : 1;
-  const unsigned lanes =
-      std::min(most, std::bit_ceil<unsigned>(DivideUp(job.channels, kWideGroup)));
-  return {.lane_bits = std::countr_zero(lanes), .group = kWideGroup};
+  const unsigned most = reads_interleaved && writes_interleaved ? kWarp
+                        : reads_interleaved                     ? source_lanes
+                        : writes_interleaved                    ? 4
+                                                                : 1;
+  const unsigned lanes = std::min(most, std::bit_ceil<unsigned>(DivideUp(job.channels, group)));
+  return {.lane_bits = std::countr_zero(lanes), .group = group};
 }
+
+}  // namespace
 
 Tiling ForwardShape(const SampleTask& task) {
   const SamplePlan& plan = *task.plan;
-  if (!SuitsCells(task)) return ItemShape(plan);
+  if (!SuitsCells(task)) return ItemShape(plan, kWideGroup, /*source_lanes=*/4);
   return {.cell_rows = CellRows(plan.key.filter), .group = plan.settings.channels};
+}
+
+Tiling BackwardShape(const SamplePlan& plan) {
+  // Eight lanes fill the 32 bytes that an atomic addition takes at once.
+  return ItemShape(plan, ScatterGroup(plan.key.filter), /*source_lanes=*/8);
 }
 
 int64_t ItemCount(const SamplePlan& plan, const Tiling& shape) {
@@ -100,7 +105,7 @@ Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
   // Merging changes the rounding with the tile, which the repeatable mode cannot have.
   if (job.channels < kLeastChannels || plan.sources[0].layout != Layout::kChannelsFirst ||
       plan.key.source_type == ElementType::kFloat64 || task.plan->options.repeatable) {
-    return SizeTiles(plan, ItemShape(plan), items_in_launch);
+    return SizeTiles(plan, BackwardShape(plan), items_in_launch);
   }
   const int samples = job.samples == kAutoSamples ? 2 : job.samples;
   return {.cells = std::max(MergedSamples(plan.key.filter) / (samples * samples), 1),

@@ -21,6 +21,8 @@ constexpr int CellRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 
 
 // The channels that a thread takes at once when there are many.
 inline constexpr int kWideGroup = 4;
+// The same for a scatter, which finds its taps anew for each group.
+constexpr int ScatterGroup(Filter filter) { return filter == Filter::kBicubic ? 4 : 8; }
 
 // The samples that a block sorts at once for a merged gradient, and a thread's channels there.
 constexpr int MergedSamples(Filter filter) {
@@ -28,11 +30,9 @@ constexpr int MergedSamples(Filter filter) {
 }
 inline constexpr int kMergedGroup = 8;
 
-// An item is one thread's work on one cell.
-Tiling ItemShape(const SamplePlan& plan);
-
-// The same, or cells of several rows if the task's sources are images that allow them.
+// These shape an item, which is one thread's work on one cell.
 Tiling ForwardShape(const SampleTask& task);
+Tiling BackwardShape(const SamplePlan& plan);
 
 int64_t ItemCount(const SamplePlan& plan, const Tiling& shape);
 

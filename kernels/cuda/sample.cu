@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFil
       return CellSampler<Pixel, kFilter, 4>::Run(work);
     }
   }
-  VisitGroup(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
+  VisitGroup<kWideGroup>(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
 }
 
 }  // namespace

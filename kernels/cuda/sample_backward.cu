@@ -16,7 +16,8 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ BlockWork<Real> work;
   FindWork(arguments, work);
   if (work.job().gradients.largest_term == nullptr) return;
-  VisitGroup(work.job().tiling, [&]<int kGroup>() { FindLargestTerm<kGroup>(work); });
+  VisitGroup<ScatterGroup(kFilter)>(work.job().tiling,
+                                    [&]<int kGroup>() { FindLargestTerm<kGroup>(work); });
 }
 
 template <typename Real, Filter kFilter>
@@ -36,8 +37,9 @@ __global__ void __launch_bounds__(kThreads,
     __shared__ MergedScatter<kFilter> scatter;
     if (work.job().tiling.merges_taps) return scatter.Run(work);
   }
-  VisitGroup(work.job().tiling,
-             [&]<int kGroup>() { AddSourceGradient<kFilter, kGroup>(work, source_type); });
+  VisitGroup<ScatterGroup(kFilter)>(work.job().tiling, [&]<int kGroup>() {
+    AddSourceGradient<kFilter, kGroup>(work, source_type);
+  });
 }
 
 // Turns sums that were formed in a workspace into gradients.
@@ -117,7 +119,7 @@ absl::Status SampleBackward(absl::Span<const GradientTask> tasks, UploadTables u
   for (const GradientTask& task : tasks) {
     GRIDSNIP_RETURN_IF_ERROR(ClearSums(task, stream));
     if (task.forward.plan->output_bytes > 0)
-      items += ItemCount(*task.forward.plan, ItemShape(*task.forward.plan));
+      items += ItemCount(*task.forward.plan, BackwardShape(*task.forward.plan));
     any_repeatable |= task.plan->options.repeatable;
   }
   LaunchTables tables(tasks.size());
