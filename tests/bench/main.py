@@ -69,7 +69,7 @@ def flattened(result):
 
 
 def check_answers(workload, case):
-    """NPP passes through bytes, which costs it up to 2%. Half a pixel's shift costs over 30%."""
+    """On random pixels NPP is up to 2% off, and a shift of half a pixel over 30%."""
     ours = flattened(case.ours())
     for name, peer in case.peers.items():
         error = float((flattened(peer()) - ours).abs().mean() / ours.abs().mean())
