@@ -18,7 +18,7 @@ endfunction()
 gridsnip_install_part(core
   TARGETS gridsnip_core
   HEADERS core/element_type.h core/image_options.h core/names.h core/sample_options.h
-          core/status_macros.h core/tensor.h)
+          core/status_macros.h core/strides.h core/tensor.h)
 
 set(parts kernels)
 gridsnip_install_part(kernels

@@ -45,6 +45,11 @@ constexpr bool ListsCoordinates(RegionKind kind) {
   return kind == RegionKind::kGrid || kind == RegionKind::kPoints;
 }
 
+// Boxes, rotated boxes and quads.
+constexpr bool HasOutline(RegionKind kind) {
+  return !ListsCoordinates(kind) && kind != RegionKind::kMatrices;
+}
+
 struct Size {
   int64_t height = 0;
   int64_t width = 0;

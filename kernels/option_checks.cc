@@ -15,10 +15,6 @@ namespace {
 
 bool FitsFloat(double value) { return std::fabs(value) <= FLT_MAX; }
 
-bool HasOutline(RegionKind kind) {
-  return !ListsCoordinates(kind) && kind != RegionKind::kMatrices;
-}
-
 absl::Status CheckSources(const SampleSpec& spec) {
   if (!IsPixelType(spec.source_type)) {
     return Invalid("the sources' type is ", Name(spec.source_type),

@@ -6,6 +6,7 @@
 
 #include "gridsnip/core/element_type.h"
 #include "gridsnip/core/sample_options.h"
+#include "gridsnip/core/strides.h"
 
 namespace gridsnip {
 
@@ -83,18 +84,6 @@ struct JobSettings {
   ElementType output_type = ElementType::kUint8;
   Layout output_layout = Layout::kChannelsLast;
 };
-
-// Distances in elements.
-struct Strides {
-  int64_t channel = 0;
-  int64_t row = 0;
-  int64_t pixel = 0;
-};
-
-constexpr Strides DenseStrides(int64_t height, int64_t width, int64_t channels, Layout layout) {
-  return layout == Layout::kChannelsFirst ? Strides{height * width, width, 1}
-                                          : Strides{1, width * channels, channels};
-}
 
 // Has no initialisers, so that it can lie in a GPU's shared memory.
 struct SourceEntry {

@@ -4,22 +4,13 @@
 #include <string>
 #include <utility>
 
+#include "gridsnip/core/strides.h"
+
 namespace gridsnip::command {
 namespace {
 
-struct Strides {
-  int64_t y;
-  int64_t x;
-  int64_t channel;
-
-  [[nodiscard]] int64_t At(int64_t row, int64_t column, int64_t c) const {
-    return row * y + column * x + c * channel;
-  }
-};
-
-Strides StridesOf(Layout layout, Size size, int64_t channels) {
-  if (layout == Layout::kChannelsLast) return {size.width * channels, channels, 1};
-  return {size.width, 1, size.height * size.width};
+int64_t At(const Strides& strides, int64_t y, int64_t x, int64_t channel) {
+  return y * strides.row + x * strides.pixel + channel * strides.channel;
 }
 
 // The room that a padded output has for each crop.
@@ -42,14 +33,14 @@ std::vector<Tensor> SplitCrops(const SampleReply& reply, Layout layout) {
     const std::string input(
         reply.output.bytes.Subcord((packed ? reply.offsets[i] : i * slot_elements) * element_size,
                                    slot_elements * element_size));
-    const Strides from = StridesOf(reply.layout, slot, channels);
-    const Strides to = StridesOf(layout, reply.sizes[i], channels);
+    const Strides from = DenseStrides(slot.height, slot.width, channels, reply.layout);
+    const Strides to = DenseStrides(height, width, channels, layout);
     std::string output(height * width * channels * element_size, '\0');
     for (int64_t y = 0; y < height; ++y) {
       for (int64_t x = 0; x < width; ++x) {
         for (int64_t c = 0; c < channels; ++c) {
-          std::copy_n(&input[from.At(y, x, c) * element_size], element_size,
-                      &output[to.At(y, x, c) * element_size]);
+          std::copy_n(&input[At(from, y, x, c) * element_size], element_size,
+                      &output[At(to, y, x, c) * element_size]);
         }
       }
     }

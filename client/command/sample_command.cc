@@ -31,7 +31,7 @@ absl::Status CheckOutput(const SampleArguments& arguments, OutputKind output) {
   if (kind == RegionKind::kPoints && output != OutputKind::kArray) {
     return Invalid("points do not make pictures; expected --out NAME.npy");
   }
-  if (arguments.show_sources && (output != OutputKind::kSheet || !CanOutline(kind))) {
+  if (arguments.show_sources && (output != OutputKind::kSheet || !HasOutline(kind))) {
     return Invalid("--show-sources needs --out NAME.png, and --boxes, --rotated-boxes or --quads");
   }
   std::vector<Path> replaced =

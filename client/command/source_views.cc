@@ -53,10 +53,6 @@ std::vector<double> ScaleOfEachImage(const SampleRequest& request) {
 
 }  // namespace
 
-bool CanOutline(RegionKind kind) {
-  return !ListsCoordinates(kind) && kind != RegionKind::kMatrices;
-}
-
 SampleRequest ViewsRequest(const SampleRequest& request, const SampleReply& reply) {
   std::vector<double> boxes;
   std::vector<Size> sizes;

@@ -8,8 +8,6 @@
 
 namespace gridsnip::command {
 
-bool CanOutline(RegionKind kind);
-
 // Asks for a small view of each source image. The server makes them, so that they are decoded and
 // turned exactly as the sources were.
 SampleRequest ViewsRequest(const SampleRequest& request, const SampleReply& reply);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gridsnip/core/status_macros.h"
+#include "gridsnip/kernels/geometry.h"
 #include "gridsnip/server/operations/sources.h"
 
 namespace gridsnip::server {
@@ -24,9 +25,8 @@ absl::Status ReadList(std::string_view what, const std::optional<Tensor>& tensor
 
 // Empty when there are too many to be valid, which the plan then explains.
 std::vector<double> ReadParameters(const Tensor& regions, const ServerLimits& limits) {
-  constexpr int64_t kMostPerRegion = 9;
   const int64_t values = regions.bytes.size() / ElementSize(regions.type);
-  if (values / kMostPerRegion > limits.max_regions) return {};
+  if (values / kMaxRegionValues > limits.max_regions) return {};
   return regions.Values<double>();
 }
 

@@ -36,10 +36,6 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-bool HasOutline(RegionKind kind) {
-  return !ListsCoordinates(kind) && kind != RegionKind::kMatrices;
-}
-
 void AddImages(Dice& dice, Call& call) {
   const int64_t channels = dice.Pick({1, 1, 2, 3, 3, 3, 3, 4, 4, 5, 8, 17, 40, 70});
   const int64_t longest = channels > 4 ? 16 : 48;
