@@ -7,7 +7,6 @@
 #include <ATen/ops/from_blob.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,13 +17,10 @@
 #include "absl/strings/str_join.h"
 #include "gridsnip/client/borrow.h"
 #include "gridsnip/core/status_macros.h"
+#include "gridsnip/core/torch_types.h"
 #include "gridsnip/proto/calls.h"
 
 namespace gridsnip {
-
-// In the order of ElementType.
-inline constexpr std::array kTorchTypes = {at::kByte,  at::kUInt16, at::kHalf, at::kBFloat16,
-                                           at::kFloat, at::kDouble, at::kInt,  at::kLong};
 
 // A contiguous CPU tensor is shared and kept alive, and must not change until the call has ended.
 // Any other is copied.

@@ -18,13 +18,17 @@ endfunction()
 gridsnip_install_part(core
   TARGETS gridsnip_core
   HEADERS core/element_type.h core/image_options.h core/names.h core/sample_options.h
-          core/status_macros.h core/strides.h core/tensor.h)
+          core/status_macros.h core/strides.h core/tensor.h core/torch_types.h core/voxel_options.h)
 
 set(parts kernels)
 gridsnip_install_part(kernels
   TARGETS gridsnip_kernels
-  HEADERS kernels/cpu/parallel_for.h kernels/cpu/sample.h kernels/cuda/sample.h kernels/fault.h
-          kernels/host_device.h kernels/sample_plan.h kernels/sample_task.h kernels/tables.h)
+  HEADERS kernels/cpu/parallel_for.h kernels/cpu/ragged.h kernels/cpu/rulebook.h
+          kernels/cpu/sample.h kernels/cpu/sparse_conv.h kernels/cuda/ragged.h
+          kernels/cuda/rulebook.h kernels/cuda/sample.h kernels/cuda/sparse_conv.h
+          kernels/cuda/upload.h kernels/fault.h kernels/host_device.h kernels/limits.h
+          kernels/ragged_plan.h kernels/rulebook_plan.h kernels/sample_plan.h kernels/sample_task.h
+          kernels/sparse_conv_plan.h kernels/tables.h kernels/voxels.h)
 
 if(GRIDSNIP_SERVICE)
   list(APPEND parts client)

@@ -69,6 +69,7 @@ template <typename T>
 std::vector<T> Tensor::Values() const {
   switch (type) {
     case ElementType::kUint8:
+    case ElementType::kBool:
       return Convert<uint8_t, T>(*this);
     case ElementType::kUint16:
       return Convert<uint16_t, T>(*this);
@@ -85,6 +86,14 @@ std::vector<T> Tensor::Values() const {
       return Convert<int32_t, T>(*this);
     case ElementType::kInt64:
       return Convert<int64_t, T>(*this);
+    case ElementType::kInt8:
+      return Convert<int8_t, T>(*this);
+    case ElementType::kInt16:
+      return Convert<int16_t, T>(*this);
+    case ElementType::kUint32:
+      return Convert<uint32_t, T>(*this);
+    case ElementType::kUint64:
+      return Convert<uint64_t, T>(*this);
   }
   return {};
 }

@@ -15,7 +15,8 @@ target_compile_options(gridsnip_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
 
 if(GRIDSNIP_CUDA)
-  target_sources(gridsnip_kernels PRIVATE cuda/launch.cc cuda/region_indices.cu cuda/sample.cu cuda/sample_backward.cu)
+  target_sources(gridsnip_kernels PRIVATE
+    cuda/launch.cc cuda/region_indices.cu cuda/sample.cu cuda/sample_backward.cu)
   target_compile_definitions(gridsnip_kernels PUBLIC GRIDSNIP_HAS_CUDA)
   target_link_libraries(gridsnip_kernels PUBLIC CUDA::cudart_static)
 endif()

@@ -12,3 +12,12 @@
 #else
 #define GRIDSNIP_UNROLL
 #endif
+
+namespace gridsnip {
+
+template <typename T>
+GRIDSNIP_SHARED constexpr T DivideUp(T a, T b) {
+  return (a + b - 1) / b;
+}
+
+}  // namespace gridsnip

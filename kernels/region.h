@@ -63,11 +63,6 @@ GRIDSNIP_SHARED Slot SlotOf(const JobSettings& job, const Placement& placement) 
   return job.packed ? Slot{placement.height, placement.width} : Slot{job.height, job.width};
 }
 
-template <typename T>
-GRIDSNIP_SHARED T DivideUp(T a, T b) {
-  return (a + b - 1) / b;
-}
-
 GRIDSNIP_SHARED int CellCount(const Tiling& tiling, Slot slot) {
   return DivideUp(slot.height, tiling.cell_rows) * slot.width;
 }

@@ -79,7 +79,7 @@ absl::StatusOr<std::vector<int32_t>> SourceIndices(const SampleSpec& spec, int64
   return std::vector<int32_t>();
 }
 
-absl::Status PlanRegions(const SampleSpec& spec, const SampleLimits& limits, SamplePlan& plan) {
+absl::Status PlanRegions(const SampleSpec& spec, const WorkLimits& limits, SamplePlan& plan) {
   GRIDSNIP_ASSIGN_OR_RETURN(plan.settings.values_per_region, ValuesPerRegion(spec));
   GRIDSNIP_RETURN_IF_ERROR(
       ByteSize(Name(spec.kind), ElementType::kFloat64, spec.regions_shape).status());
@@ -123,15 +123,9 @@ absl::StatusOr<double> CheckGeometry(const SampleSpec& spec, SamplePlan& plan) {
   return samples;
 }
 
-absl::Status CheckReplySize(std::string_view what, int64_t bytes, const SampleLimits& limits) {
-  if (bytes <= limits.max_output_bytes) return absl::OkStatus();
-  return PastLimit(what, " would take ", bytes, " bytes; the limit is ", limits.max_output_bytes,
-                   " (--max-reply-bytes)");
-}
-
 }  // namespace
 
-absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const SampleLimits& limits) {
+absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const WorkLimits& limits) {
   SamplePlan plan;
   GRIDSNIP_RETURN_IF_ERROR(PlanOptions(spec, plan));
   GRIDSNIP_RETURN_IF_ERROR(PlanRegions(spec, limits, plan));
@@ -149,7 +143,7 @@ absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const SampleLimits
 }
 
 absl::StatusOr<GradientPlan> PlanGradient(const SamplePlan& plan, const GradientOptions& options,
-                                          const SampleLimits& limits) {
+                                          const WorkLimits& limits) {
   const ElementType type = plan.key.source_type;
   if (!IsFloating(type) || !IsFloating(plan.output_type)) {
     return Invalid("the sources are ", Name(type), " and the output is ", Name(plan.output_type),

@@ -11,16 +11,10 @@
 #include "gridsnip/core/element_type.h"
 #include "gridsnip/core/sample_options.h"
 #include "gridsnip/core/tensor.h"
+#include "gridsnip/kernels/limits.h"
 #include "gridsnip/kernels/tables.h"
 
 namespace gridsnip {
-
-// Going past one is RESOURCE_EXHAUSTED. The message names the server flag noted here.
-struct SampleLimits {
-  int64_t max_regions = 1'000'000;              // --max-regions; points do not count
-  int64_t max_samples = int64_t{1} << 33;       // --max-samples
-  int64_t max_output_bytes = int64_t{1} << 29;  // --max-reply-bytes
-};
 
 struct SourceShape {
   int64_t height = 0;
@@ -88,7 +82,7 @@ struct SamplePlan {
 };
 
 // INVALID_ARGUMENT names the field, the element, the value and what was expected.
-absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const SampleLimits& limits = {});
+absl::StatusOr<SamplePlan> PlanSample(const SampleSpec& spec, const WorkLimits& limits = {});
 
 // The sizes of a backward pass.
 struct GradientPlan {
@@ -105,6 +99,6 @@ struct GradientPlan {
 
 // The gradients together count against `limits.max_output_bytes`.
 absl::StatusOr<GradientPlan> PlanGradient(const SamplePlan& plan, const GradientOptions& options,
-                                          const SampleLimits& limits = {});
+                                          const WorkLimits& limits = {});
 
 }  // namespace gridsnip

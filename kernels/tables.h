@@ -54,12 +54,20 @@ enum class Problem : int32_t {
   kTooLarge,
   kTooManySamples,
   kBadCounts,
+  kBadRowSplit,
+  kBadNeighbour,
+  kBadPairCount,
+  kBadPair,
+  kRepeatedOutput,
+  kVoxelOutside,
+  kRepeatedVoxel,
 };
 
 // One word, so that threads which report at once cannot mix their reports.
 struct alignas(8) Fault {
   Problem problem = Problem::kNone;
-  int32_t region = 0;
+  // The region, row, tap or voxel.
+  int32_t index = 0;
 };
 
 // Everything about a call that does not depend on where its memory lies.

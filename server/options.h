@@ -13,10 +13,10 @@ struct ServerOptions {
   std::string listen{kDefaultAddress};
   std::string device = "auto";
   ServerLimits limits = {.max_request_bytes = int64_t{1} << 29,
-                         .max_reply_bytes = SampleLimits().max_output_bytes,
+                         .max_reply_bytes = WorkLimits().max_output_bytes,
                          .max_sources = 1'000'000,
-                         .max_regions = SampleLimits().max_regions,
-                         .max_samples = SampleLimits().max_samples,
+                         .max_regions = WorkLimits().max_regions,
+                         .max_samples = WorkLimits().max_samples,
                          .max_decoded_pixels = int64_t{1} << 28,
                          .memory_bytes = int64_t{1} << 32};
   int64_t unsized_reads = 4;

@@ -1,17 +1,13 @@
 #include "gridsnip/kernels/torch/arguments.h"
 
 #include <algorithm>
-#include <array>
 #include <string>
 
 #include "gridsnip/core/names.h"
+#include "gridsnip/core/torch_types.h"
 
 namespace gridsnip::ops {
 namespace {
-
-// In the order of ElementType.
-constexpr std::array kScalarTypes = {at::kByte,  at::kUInt16, at::kHalf, at::kBFloat16,
-                                     at::kFloat, at::kDouble, at::kInt,  at::kLong};
 
 auto RegionFields(auto& a) {
   return std::tie(a.images, a.regions, a.kind, a.size, a.indices, a.counts, a.layout, a.scales,
@@ -74,13 +70,13 @@ void Throw(const absl::Status& status) {
   TORCH_CHECK(status.ok(), status.message());
 }
 
-at::ScalarType ScalarTypeOf(ElementType type) { return kScalarTypes[static_cast<size_t>(type)]; }
+at::ScalarType ScalarTypeOf(ElementType type) { return kTorchTypes[static_cast<size_t>(type)]; }
 
 ElementType ElementTypeOf(at::ScalarType type, std::string_view what) {
-  const auto* found = std::ranges::find(kScalarTypes, type);
-  TORCH_CHECK_VALUE(found != kScalarTypes.end(), "the type of ", what, " is ", type,
+  const auto* found = std::ranges::find(kTorchTypes, type);
+  TORCH_CHECK_VALUE(found != kTorchTypes.end(), "the type of ", what, " is ", type,
                     ", which is not supported");
-  return static_cast<ElementType>(found - kScalarTypes.begin());
+  return static_cast<ElementType>(found - kTorchTypes.begin());
 }
 
 Dimensions DimensionsOf(const at::Tensor& image, const CropArguments& arguments) {

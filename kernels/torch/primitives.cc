@@ -4,7 +4,6 @@
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "gridsnip/kernels/region_indices.h"
 #include "gridsnip/kernels/torch/arguments.h"
@@ -12,10 +11,6 @@
 
 namespace gridsnip::ops {
 namespace {
-
-constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
-// The caller's memory is the only limit.
-constexpr SampleLimits kLimits = {kUnlimited, kUnlimited, kUnlimited};
 
 void CheckIntegers(const at::Tensor& values, std::string_view what) {
   TORCH_CHECK_VALUE(
@@ -36,7 +31,7 @@ class Call {
     AddSources(arguments);
     AddRegions(arguments.regions);
     AddIndices(arguments);
-    plan_ = ValueOrThrow(PlanSample(spec_, kLimits));
+    plan_ = ValueOrThrow(PlanSample(spec_, kNoLimits));
     task_.plan = &plan_;
   }
   Call(const Call&) = delete;
@@ -177,7 +172,7 @@ std::tuple<at::Tensor, at::Tensor> SampleGradients(const CropArguments& argument
   const SamplePlan& forward = call.plan();
   const GradientPlan plan = ValueOrThrow(PlanGradient(
       forward, {wanted.images, wanted.regions, at::globalContext().deterministicAlgorithms()},
-      kLimits));
+      kNoLimits));
   TORCH_CHECK_VALUE(
       grad_output.sizes() == forward.output_shape && grad_output.device() == call.device(),
       "grad_output has shape ", grad_output.sizes(), " on ", grad_output.device(), "; expected ",

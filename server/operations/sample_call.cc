@@ -43,7 +43,7 @@ std::vector<int64_t> RegionsPerSource(const SampleSpec& spec) {
 
 }  // namespace
 
-SampleLimits KernelLimits(const ServerLimits& limits) {
+WorkLimits KernelLimits(const ServerLimits& limits) {
   return {.max_regions = limits.max_regions,
           .max_samples = limits.max_samples,
           .max_output_bytes = limits.max_reply_bytes};

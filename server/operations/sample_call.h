@@ -31,6 +31,6 @@ struct SampleCall {
   [[nodiscard]] int64_t BookkeepingBytes() const;
 };
 
-SampleLimits KernelLimits(const ServerLimits& limits);
+WorkLimits KernelLimits(const ServerLimits& limits);
 
 }  // namespace gridsnip::server

@@ -61,7 +61,7 @@ int64_t SourceGradientBytes(const GradientPlan& plan) {
 
 }  // namespace
 
-absl::StatusOr<SamplePlan> Plan(const Call& call, const SampleLimits& limits) {
+absl::StatusOr<SamplePlan> Plan(const Call& call, const WorkLimits& limits) {
   SampleSpec spec = {.source_type = call.type,
                      .channels = call.images.empty() ? 0 : call.images[0].channels,
                      .kind = call.kind,

@@ -15,7 +15,7 @@
 
 namespace gridsnip::testing {
 
-absl::StatusOr<SamplePlan> Plan(const Call& call, const SampleLimits& limits = {});
+absl::StatusOr<SamplePlan> Plan(const Call& call, const WorkLimits& limits = {});
 
 // Every SIMD target that this processor runs, and "CUDA".
 std::vector<std::string> BackendNames();

@@ -11,7 +11,7 @@ namespace {
 
 // Plans two boxes over two images, after one change.
 absl::StatusOr<SamplePlan> PlanWith(const std::function<void(Call&)>& change,
-                                    const SampleLimits& limits = {}) {
+                                    const WorkLimits& limits = {}) {
   Call call = {ElementType::kUint8,
                {{20, 30, 3}, {10, 10, 3}},
                RegionKind::kBoxes,

@@ -97,7 +97,7 @@ TEST_P(SampleKernelTest, ABadValueThatOnlyTheKernelSeesIsReportedAndGivesTheFill
                   .checked_in_kernel = true});
       EXPECT_EQ(result.values, (std::vector<double>{5, 5, 5, 5, 9, 9, 9, 9}));
       EXPECT_EQ(result.fault.problem, problem);
-      EXPECT_EQ(result.fault.region, 1);
+      EXPECT_EQ(result.fault.index, 1);
     };
     expect(2, 5, Problem::kBadIndex);
     expect(-1, 5, Problem::kBadIndex);

@@ -1,0 +1,157 @@
+// Which voxel feeds which, and how voxels are hashed, for both devices.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "gridsnip/kernels/host_device.h"
+
+namespace gridsnip {
+
+using Extents = std::array<int32_t, 3>;
+
+struct Voxel {
+  int32_t batch = 0;
+  Extents at = {};
+  GRIDSNIP_SHARED bool operator==(const Voxel& other) const {
+    return batch == other.batch && at[0] == other.at[0] && at[1] == other.at[1] &&
+           at[2] == other.at[2];
+  }
+};
+
+// Checked VoxelOptions. Two dimensions are held as three, the first of which has size 1.
+struct VoxelWindow {
+  int32_t dimensions = 3;
+  Extents kernel = {1, 1, 1};
+  Extents stride = {1, 1, 1};
+  Extents padding = {};
+  Extents dilation = {1, 1, 1};
+  // The inputs' last cell, and the outputs' shape. With no spatial shape any coordinate is inside.
+  Extents first_input = {};
+  Extents last_input = {};
+  Extents output_shape = {1, 1, 1};
+  // Up to here, `KeyOf` fits in 63 bits.
+  int32_t last_batch = 0;
+
+  // Of coordinates [N,1+D].
+  GRIDSNIP_SHARED Voxel Read(const int32_t* coordinates, int64_t index) const {
+    const int32_t* row = coordinates + index * (dimensions + 1);
+    return {row[0], {dimensions == 3 ? row[1] : 0, row[dimensions - 1], row[dimensions]}};
+  }
+
+  GRIDSNIP_SHARED void Write(const Voxel& voxel, int32_t* coordinates, int64_t index) const {
+    int32_t* row = coordinates + index * (dimensions + 1);
+    row[0] = voxel.batch;
+    if (dimensions == 3) row[1] = voxel.at[0];
+    row[dimensions - 1] = voxel.at[1];
+    row[dimensions] = voxel.at[2];
+  }
+
+  [[nodiscard]] GRIDSNIP_SHARED bool HoldsInput(const Voxel& voxel) const {
+    bool inside = voxel.batch >= 0 && voxel.batch <= last_batch;
+    GRIDSNIP_UNROLL
+    for (int d = 0; d < 3; ++d) {
+      inside = inside && voxel.at[d] >= first_input[d] && voxel.at[d] <= last_input[d];
+    }
+    return inside;
+  }
+
+  // Taps are numbered as the filters lie in memory.
+  [[nodiscard]] GRIDSNIP_SHARED Extents OffsetOf(int32_t tap) const {
+    return {tap / kernel[2] / kernel[1], tap / kernel[2] % kernel[1], tap % kernel[2]};
+  }
+
+  // The cell that feeds `output` through the tap at `offset`. False when that is outside.
+  GRIDSNIP_SHARED bool InputOf(const Voxel& output, const Extents& offset, Voxel& input) const {
+    bool inside = true;
+    input.batch = output.batch;
+    GRIDSNIP_UNROLL
+    for (int d = 0; d < 3; ++d) {
+      const int64_t at = int64_t{output.at[d]} * stride[d] + (offset[d] * dilation[d] - padding[d]);
+      inside = inside && at >= first_input[d] && at <= last_input[d];
+      input.at[d] = static_cast<int32_t>(at);
+    }
+    return inside;
+  }
+
+  // Calls `visit(key)` for each output of a regular convolution that `input` feeds.
+  template <typename Visit>
+  GRIDSNIP_SHARED void ForEachOutputKey(const Voxel& input, Visit visit) const {
+    const auto along = [&](int d, int64_t outer, auto next) {
+      const int32_t padded = input.at[d] + padding[d];
+      for (int32_t k = 0; k < kernel[d] && k * dilation[d] <= padded; ++k) {
+        const int32_t scaled = padded - k * dilation[d];
+        const int32_t at = scaled / stride[d];
+        if (at * stride[d] == scaled && at < output_shape[d]) next(outer * output_shape[d] + at);
+      }
+    };
+    along(0, input.batch,
+          [&](int64_t plane) { along(1, plane, [&](int64_t row) { along(2, row, visit); }); });
+  }
+
+  // Keys sort as coordinates do.
+  [[nodiscard]] GRIDSNIP_SHARED Voxel OutputWithKey(int64_t key) const {
+    Voxel voxel;
+    GRIDSNIP_UNROLL
+    for (int d = 2; d >= 0; --d) {
+      voxel.at[d] = static_cast<int32_t>(key % output_shape[d]);
+      key /= output_shape[d];
+    }
+    voxel.batch = static_cast<int32_t>(key);
+    return voxel;
+  }
+};
+
+GRIDSNIP_SHARED uint64_t Scramble(uint64_t key) {
+  key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
+  key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
+  return key ^ (key >> 32);
+}
+
+// An open-addressed table from the coordinates of inputs to their numbers. A slot holds half of a
+// hash above a number, so that most misses read no coordinates. Slots start as kEmpty.
+struct VoxelTable {
+  static constexpr uint64_t kEmpty = ~uint64_t{0};
+
+  uint64_t* slots = nullptr;
+  uint64_t mask = 0;
+  // Random, so that no fixed set of voxels is slow. It changes no result.
+  uint64_t seed = 0;
+  const int32_t* coordinates = nullptr;
+
+  [[nodiscard]] GRIDSNIP_SHARED uint64_t HashOf(const Voxel& voxel) const {
+    const auto join = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
+    return Scramble(Scramble(join(voxel.batch, voxel.at[0]) ^ seed) +
+                    join(voxel.at[1], voxel.at[2]));
+  }
+
+  [[nodiscard]] GRIDSNIP_SHARED bool Holds(const VoxelWindow& window, uint64_t slot, uint64_t hash,
+                                           const Voxel& voxel) const {
+    return (slot ^ hash) >> 32 == 0 &&
+           window.Read(coordinates, static_cast<uint32_t>(slot)) == voxel;
+  }
+
+  // False for a repeat. `claim(slot, entry)` fills a slot if it is empty, and returns what it held.
+  template <typename Claim>
+  GRIDSNIP_SHARED bool Insert(const VoxelWindow& window, const Voxel& voxel, int32_t index,
+                              Claim claim) const {
+    const uint64_t hash = HashOf(voxel);
+    for (uint64_t at = hash;; ++at) {
+      const uint64_t held =
+          claim(&slots[at & mask], hash >> 32 << 32 | static_cast<uint32_t>(index));
+      if (held == kEmpty) return true;
+      if (Holds(window, held, hash, voxel)) return false;
+    }
+  }
+
+  // -1 when it is not there.
+  [[nodiscard]] GRIDSNIP_SHARED int32_t Find(const VoxelWindow& window, const Voxel& voxel) const {
+    const uint64_t hash = HashOf(voxel);
+    for (uint64_t at = hash;; ++at) {
+      const uint64_t held = slots[at & mask];
+      if (held == kEmpty || Holds(window, held, hash, voxel)) return static_cast<int32_t>(held);
+    }
+  }
+};
+
+}  // namespace gridsnip
