@@ -16,7 +16,8 @@ target_compile_options(gridsnip_kernels PRIVATE
 
 if(GRIDSNIP_CUDA)
   target_sources(gridsnip_kernels PRIVATE
-    cuda/launch.cc cuda/region_indices.cu cuda/sample.cu cuda/sample_backward.cu)
+    cuda/launch.cc cuda/list_neighbours.cu cuda/ragged.cu cuda/region_indices.cu cuda/rulebook.cu
+    cuda/sample.cu cuda/sample_backward.cu cuda/sparse_conv.cu)
   target_compile_definitions(gridsnip_kernels PUBLIC GRIDSNIP_HAS_CUDA)
   target_link_libraries(gridsnip_kernels PUBLIC CUDA::cudart_static)
 endif()
