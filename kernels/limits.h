@@ -29,4 +29,15 @@ inline absl::Status CheckReplySize(std::string_view what, int64_t bytes, const W
                    " (--max-reply-bytes)");
 }
 
+// For things that kernels number in 32 bits.
+inline absl::Status CheckCount(std::string_view what, int64_t count) {
+  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
+  if (count <= kMost) return absl::OkStatus();
+  return PastLimit("there are ", count, " ", what, "; the limit is ", kMost);
+}
+
+// Of a sparse convolution's kernel, along one dimension and in all.
+inline constexpr int64_t kMaxKernelSize = 1 << 10;
+inline constexpr int64_t kMaxKernelTaps = 1 << 15;
+
 }  // namespace gridsnip

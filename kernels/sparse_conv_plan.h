@@ -34,6 +34,9 @@ struct SparseConvSpec {
   bool submanifold = false;
 };
 
+// The CPU's workspace holds the filters with their outputs padded to a multiple of this.
+inline constexpr int64_t kPackedChannels = 16;
+
 // Every count is below 2^31, and so is taps times either number of channels.
 struct SparseConvPlan {
   ElementType type = ElementType::kFloat32;

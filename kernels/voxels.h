@@ -74,15 +74,20 @@ struct VoxelWindow {
     return inside;
   }
 
+  // Along dimension `d`, the output that the cell `at` feeds through offset `k`; negative for none.
+  [[nodiscard]] GRIDSNIP_SHARED int32_t OutputAlong(int d, int32_t at, int32_t k) const {
+    const int32_t scaled = at + padding[d] - k * dilation[d];
+    const int32_t output = scaled / stride[d];
+    return (output * stride[d] == scaled) & (output < output_shape[d]) ? output : -1;
+  }
+
   // Calls `visit(key)` for each output of a regular convolution that `input` feeds.
   template <typename Visit>
   GRIDSNIP_SHARED void ForEachOutputKey(const Voxel& input, Visit visit) const {
     const auto along = [&](int d, int64_t outer, auto next) {
-      const int32_t padded = input.at[d] + padding[d];
-      for (int32_t k = 0; k < kernel[d] && k * dilation[d] <= padded; ++k) {
-        const int32_t scaled = padded - k * dilation[d];
-        const int32_t at = scaled / stride[d];
-        if (at * stride[d] == scaled && at < output_shape[d]) next(outer * output_shape[d] + at);
+      for (int32_t k = 0; k < kernel[d]; ++k) {
+        const int32_t at = OutputAlong(d, input.at[d], k);
+        if (at >= 0) next(outer * output_shape[d] + at);
       }
     };
     along(0, input.batch,
@@ -90,6 +95,13 @@ struct VoxelWindow {
   }
 
   // Keys sort as coordinates do.
+  [[nodiscard]] GRIDSNIP_SHARED int64_t KeyOf(const Voxel& output) const {
+    int64_t key = output.batch;
+    GRIDSNIP_UNROLL
+    for (int d = 0; d < 3; ++d) key = key * output_shape[d] + output.at[d];
+    return key;
+  }
+
   [[nodiscard]] GRIDSNIP_SHARED Voxel OutputWithKey(int64_t key) const {
     Voxel voxel;
     GRIDSNIP_UNROLL
