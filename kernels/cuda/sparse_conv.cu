@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(Tile::kThreads) SparseConvKernel(JobList<Spars
     filling = filling == kAhead ? 0 : filling + 1;
     if (has_features >> kAhead & 1) sums.Add(stages[filling]);
   }
-  sums.ForEachRun(stages[0], [&](int row, int column, const auto& run) {
+  sums.ForEachRun([&](int row, int column, const auto& run) {
     Store<typename Tile::Value>(job, first_output + row, first_column + column, run);
   });
 }

@@ -4,7 +4,6 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#include <mma.h>
 
 #include <algorithm>
 #include <type_traits>
@@ -16,64 +15,103 @@ namespace gridsnip::cuda {
 
 __device__ __forceinline__ int FirstRowOfWarp() { return threadIdx.x / kLanes * kWarpRows; }
 
+// The layouts are those of "Matrix Fragments for mma.m16n8k16" in the PTX manual.
 template <typename Tile>
 class TensorSums {
  public:
-  __device__ __forceinline__ TensorSums() {
-    ForEachFragment([&](int i, int j) { nvcuda::wmma::fill_fragment(sums_[i][j], 0.0F); });
-  }
-
   __device__ __forceinline__ void Add(const typename Tile::Stage& stage) {
-    using namespace nvcuda::wmma;
+    // Each lane names one row of the four 8 by 8 quarters.
+    const int row = threadIdx.x % kSide;
+    const int column = threadIdx.x % kLanes / kSide * kHalf;
 #pragma unroll
     for (int k = 0; k < Tile::kDepth; k += kSide) {
-      fragment<matrix_a, kSide, kSide, kSide, T, row_major> features[kHigh];
-      fragment<matrix_b, kSide, kSide, kSide, T, row_major> filters;
-      ForEachFragment([&](int i, int j) {
-        if (j == 0) {
-          load_matrix_sync(features[i], &stage.features[FirstRowOfWarp() + i * kSide][k],
-                           std::size(stage.features[0]));
+      Quarters features[kHigh];
+#pragma unroll
+      for (int i = 0; i < kHigh; ++i) {
+        features[i] = Load(&stage.features[FirstRowOfWarp() + i * kSide + row][k + column]);
+      }
+#pragma unroll
+      for (int j = 0; j < kWide; j += 2) {
+        const Quarters filters = LoadTransposed(&stage.filters[k + row][j * kHalf + column]);
+#pragma unroll
+        for (int i = 0; i < kHigh; ++i) {
+          MultiplyAdd(features[i], filters.x, filters.y, sums_[i][j]);
+          MultiplyAdd(features[i], filters.z, filters.w, sums_[i][j + 1]);
         }
-        if (i == 0) {
-          load_matrix_sync(filters, &stage.filters[k][j * kSide], std::size(stage.filters[0]));
-        }
-        mma_sync(sums_[i][j], features[i], filters, sums_[i][j]);
-      });
+      }
     }
   }
 
-  // A fragment's layout is hidden, so it passes through the warp's own rows of `stage`.
   template <typename Visit>
-  __device__ __forceinline__ void ForEachRun(typename Tile::Stage& stage, Visit visit) const {
-    using Sums = Run<float, kSide / 2>;
-    static_assert(kSide * kSide * sizeof(float) <= kWarpRows * sizeof(stage.features[0]));
-    auto* scratch = reinterpret_cast<float*>(stage.features[FirstRowOfWarp()]);
-    const int lane = threadIdx.x % kLanes;
-    ForEachFragment([&](int i, int j) {
-      __syncwarp();
-      nvcuda::wmma::store_matrix_sync(scratch, sums_[i][j], kSide, nvcuda::wmma::mem_row_major);
-      __syncwarp();
-      const Sums run = reinterpret_cast<const Sums*>(scratch)[lane];
-      visit(FirstRowOfWarp() + i * kSide + lane / 2, j * kSide + lane % 2 * (kSide / 2), run);
-    });
+  __device__ __forceinline__ void ForEachRun(Visit visit) const {
+    const int row = FirstRowOfWarp() + threadIdx.x % kLanes / 4;
+#pragma unroll
+    for (int j = 0; j < kWide; ++j) {
+      const int column = j * kHalf + threadIdx.x % 4 * 2;
+#pragma unroll
+      for (int i = 0; i < kHigh; ++i) {
+        const float4& sums = sums_[i][j];
+        visit(row + i * kSide, column, Run<float, 2>{sums.x, sums.y});
+        visit(row + i * kSide + kHalf, column, Run<float, 2>{sums.z, sums.w});
+      }
+    }
   }
 
  private:
   using T = typename Tile::Value;
+  using Quarters = uint4;
   static constexpr int kSide = 16;
+  static constexpr int kHalf = kSide / 2;
   static constexpr int kHigh = kWarpRows / kSide;
-  static constexpr int kWide = Tile::kColumns / kSide;
+  static constexpr int kWide = Tile::kColumns / kHalf;
 
-  template <typename Visit>
-  static __device__ __forceinline__ void ForEachFragment(Visit visit) {
-#pragma unroll
-    for (int j = 0; j < kWide; ++j) {
-#pragma unroll
-      for (int i = 0; i < kHigh; ++i) visit(i, j);
-    }
+  static __device__ __forceinline__ Quarters Load(const T* row) {
+    Quarters q;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
+                 : "r"(SharedAddress(row))
+                 : "memory");
+    return q;
   }
 
-  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, kSide, kSide, kSide, float> sums_[kHigh][kWide];
+  static __device__ __forceinline__ Quarters LoadTransposed(const T* row) {
+    Quarters q;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(q.x), "=r"(q.y), "=r"(q.z), "=r"(q.w)
+                 : "r"(SharedAddress(row))
+                 : "memory");
+    return q;
+  }
+
+  // 16 by 16 features times 16 by 8 filters, which come as their upper and lower half.
+  static __device__ __forceinline__ void MultiplyAdd(const Quarters& features, uint32_t upper,
+                                                     uint32_t lower, float4& sums) {
+#if __CUDA_ARCH__ >= 800
+#define GRIDSNIP_MMA(type)                                                              \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                            \
+      ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                      \
+      : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)                          \
+      : "r"(features.x), "r"(features.y), "r"(features.z), "r"(features.w), "r"(upper), \
+        "r"(lower))
+    if constexpr (std::is_same_v<T, __half>) {
+      GRIDSNIP_MMA("f16");
+    } else {
+      GRIDSNIP_MMA("bf16");
+    }
+#undef GRIDSNIP_MMA
+#else
+    const auto half_deep = [&](uint32_t top, uint32_t bottom, uint32_t filters) {
+      asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+          "{%0,%1,%2,%3};"
+          : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)
+          : "r"(top), "r"(bottom), "r"(filters));
+    };
+    half_deep(features.x, features.y, upper);
+    half_deep(features.z, features.w, lower);
+#endif
+  }
+
+  float4 sums_[kHigh][kWide] = {};
 };
 
 template <typename Tile>
@@ -102,7 +140,7 @@ class PlainSums {
   }
 
   template <typename Visit>
-  __device__ __forceinline__ void ForEachRun(typename Tile::Stage&, Visit visit) const {
+  __device__ __forceinline__ void ForEachRun(Visit visit) const {
 #pragma unroll
     for (int j = 0; j < kWide; ++j) {
 #pragma unroll

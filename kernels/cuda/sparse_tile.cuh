@@ -60,14 +60,17 @@ struct SparseTile {
   static constexpr int kSharedBytes = kStages * sizeof(Stage);
 };
 
+__device__ __forceinline__ uint32_t SharedAddress(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
 // Copies the first `count` values of a chunk, and fills the rest with zeros. An aligned chunk is
 // whole or empty, and is copied in the background.
 template <typename T>
 __device__ __forceinline__ void StartCopy(T* to, const T* from, int count, bool aligned) {
 #if __CUDA_ARCH__ >= 800
   if (aligned) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                     static_cast<uint32_t>(__cvta_generic_to_shared(to))),
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(to)),
                  "l"(from), "r"(count > 0 ? kChunkBytes : 0)
                  : "memory");
     return;
