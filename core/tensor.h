@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,11 +25,15 @@ std::string ShapeText(absl::Span<const int64_t> shape);
 absl::StatusOr<int64_t> ByteSize(std::string_view what, ElementType type,
                                  absl::Span<const int64_t> shape);
 
+class Place;
+
 // A dense, row-major, little-endian array. Copies share their bytes, which never change.
 struct Tensor {
   ElementType type = ElementType::kFloat32;
   Shape shape;
   absl::Cord bytes;
+  // Set when the server has the elements already, so that `bytes` need not travel and may be empty.
+  std::shared_ptr<const Place> place;
 
   // Takes over `values` without copying them.
   template <typename T>
