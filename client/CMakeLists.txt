@@ -1,5 +1,5 @@
 gridsnip_library(client
-  SOURCES client.cc layout.cc
+  SOURCES batch_norm.cc client.cc layout.cc rounding.cc
   PUBLIC gridsnip::core absl::any_invocable absl::synchronization absl::time
   PRIVATE gridsnip::proto)
 

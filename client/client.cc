@@ -59,6 +59,15 @@ class Client::Connection : public std::enable_shared_from_this<Connection> {
   explicit Connection(std::string_view address)
       : address_(address), channel_(MakeChannel(address_)), stub_(channel_) {}
 
+  // As `Start`, for a request of calls.h.
+  template <typename Reply, typename Request, typename Response>
+  void Send(Method<Request, Response> method, const auto& request, const CallOptions& options,
+            Callback<Reply> done) {
+    Request message;
+    proto::Write(request, message);
+    Start<Reply>(method, std::move(message), options, std::move(done));
+  }
+
   template <typename Reply, typename Request, typename Response>
   void Start(Method<Request, Response> method, Request request, const CallOptions& options,
              Callback<Reply> done) {
@@ -120,10 +129,7 @@ void Client::SampleAsync(const SampleRequest& request, const CallOptions& option
   if (absl::Status status = InferLayouts(complete.sources); !status.ok()) {
     return std::move(done)(std::move(status));
   }
-  v1::SampleRequest message;
-  proto::Write(complete, message);
-  connection_->Start<SampleReply, v1::SampleRequest, v1::SampleResponse>(
-      &Connection::Methods::Sample, std::move(message), options, std::move(done));
+  connection_->Send(&Connection::Methods::Sample, complete, options, std::move(done));
 }
 
 absl::StatusOr<SampleBackwardReply> Client::SampleBackward(const SampleBackwardRequest& request,
@@ -143,10 +149,55 @@ void Client::SampleBackwardAsync(const SampleBackwardRequest& request, const Cal
   if (absl::Status status = InferLayouts(complete.forward.sources); !status.ok()) {
     return std::move(done)(std::move(status));
   }
-  v1::SampleBackwardRequest message;
-  proto::Write(complete, message);
-  connection_->Start<SampleBackwardReply, v1::SampleBackwardRequest, v1::SampleBackwardResponse>(
-      &Connection::Methods::SampleBackward, std::move(message), options, std::move(done));
+  connection_->Send(&Connection::Methods::SampleBackward, complete, options, std::move(done));
+}
+
+absl::StatusOr<RaggedToDenseReply> Client::RaggedToDense(const RaggedToDenseRequest& request,
+                                                         const CallOptions& options) const {
+  return RaggedToDenseAsync(request, options).get();
+}
+
+std::future<absl::StatusOr<RaggedToDenseReply>> Client::RaggedToDenseAsync(
+    const RaggedToDenseRequest& request, const CallOptions& options) const {
+  return FutureOf<RaggedToDenseReply>(
+      [&](auto done) { RaggedToDenseAsync(request, options, std::move(done)); });
+}
+
+void Client::RaggedToDenseAsync(const RaggedToDenseRequest& request, const CallOptions& options,
+                                Callback<RaggedToDenseReply> done) const {
+  connection_->Send(&Connection::Methods::RaggedToDense, request, options, std::move(done));
+}
+
+absl::StatusOr<BuildRulebookReply> Client::BuildRulebook(const BuildRulebookRequest& request,
+                                                         const CallOptions& options) const {
+  return BuildRulebookAsync(request, options).get();
+}
+
+std::future<absl::StatusOr<BuildRulebookReply>> Client::BuildRulebookAsync(
+    const BuildRulebookRequest& request, const CallOptions& options) const {
+  return FutureOf<BuildRulebookReply>(
+      [&](auto done) { BuildRulebookAsync(request, options, std::move(done)); });
+}
+
+void Client::BuildRulebookAsync(const BuildRulebookRequest& request, const CallOptions& options,
+                                Callback<BuildRulebookReply> done) const {
+  connection_->Send(&Connection::Methods::BuildRulebook, request, options, std::move(done));
+}
+
+absl::StatusOr<SparseConvReply> Client::SparseConv(const SparseConvRequest& request,
+                                                   const CallOptions& options) const {
+  return SparseConvAsync(request, options).get();
+}
+
+std::future<absl::StatusOr<SparseConvReply>> Client::SparseConvAsync(
+    const SparseConvRequest& request, const CallOptions& options) const {
+  return FutureOf<SparseConvReply>(
+      [&](auto done) { SparseConvAsync(request, options, std::move(done)); });
+}
+
+void Client::SparseConvAsync(const SparseConvRequest& request, const CallOptions& options,
+                             Callback<SparseConvReply> done) const {
+  connection_->Send(&Connection::Methods::SparseConv, request, options, std::move(done));
 }
 
 absl::StatusOr<ServerInfo> Client::GetInfo(const CallOptions& options) const {

@@ -45,6 +45,27 @@ class Client {
   void SampleBackwardAsync(const SampleBackwardRequest& request, const CallOptions& options,
                            Callback<SampleBackwardReply> done) const;
 
+  [[nodiscard]] absl::StatusOr<RaggedToDenseReply> RaggedToDense(
+      const RaggedToDenseRequest& request, const CallOptions& options = {}) const;
+  [[nodiscard]] std::future<absl::StatusOr<RaggedToDenseReply>> RaggedToDenseAsync(
+      const RaggedToDenseRequest& request, const CallOptions& options = {}) const;
+  void RaggedToDenseAsync(const RaggedToDenseRequest& request, const CallOptions& options,
+                          Callback<RaggedToDenseReply> done) const;
+
+  [[nodiscard]] absl::StatusOr<BuildRulebookReply> BuildRulebook(
+      const BuildRulebookRequest& request, const CallOptions& options = {}) const;
+  [[nodiscard]] std::future<absl::StatusOr<BuildRulebookReply>> BuildRulebookAsync(
+      const BuildRulebookRequest& request, const CallOptions& options = {}) const;
+  void BuildRulebookAsync(const BuildRulebookRequest& request, const CallOptions& options,
+                          Callback<BuildRulebookReply> done) const;
+
+  [[nodiscard]] absl::StatusOr<SparseConvReply> SparseConv(const SparseConvRequest& request,
+                                                           const CallOptions& options = {}) const;
+  [[nodiscard]] std::future<absl::StatusOr<SparseConvReply>> SparseConvAsync(
+      const SparseConvRequest& request, const CallOptions& options = {}) const;
+  void SparseConvAsync(const SparseConvRequest& request, const CallOptions& options,
+                       Callback<SparseConvReply> done) const;
+
   [[nodiscard]] absl::StatusOr<ServerInfo> GetInfo(const CallOptions& options = {}) const;
 
  private:

@@ -13,6 +13,7 @@
 #include "gridsnip/core/image_options.h"
 #include "gridsnip/core/sample_options.h"
 #include "gridsnip/core/tensor.h"
+#include "gridsnip/core/voxel_options.h"
 
 namespace gridsnip {
 
@@ -96,12 +97,88 @@ struct SampleBackwardReply {
   CallStats stats;
 };
 
+struct RaggedToDenseRequest {
+  // [T,...] of any type.
+  Tensor values;
+  // int32 or int64 [R+1].
+  Tensor row_splits;
+  int64_t columns = 0;
+  // One element or one item, of the values' type. Zero when absent.
+  std::optional<Tensor> default_value;
+};
+
+struct RaggedToDenseReply {
+  // [R,columns,...].
+  Tensor output;
+  // int64 [R]: how many items each row has kept.
+  Tensor lengths;
+  CallStats stats;
+};
+
+// The three forms of a rulebook. Their tensors are int32 or int64.
+struct VoxelSet {
+  // [N,1+D]: the batch, then the cell.
+  Tensor coordinates;
+  // A convolution takes the kernel's size from its filters.
+  VoxelOptions options;
+};
+struct NeighbourTable {
+  // [K,M], as BuildRulebook gives.
+  Tensor neighbours;
+};
+struct IndexPairs {
+  // mmcv's [K,2,M] and [K].
+  Tensor pairs;
+  Tensor counts;
+};
+
+struct VoxelOutputs {
+  // int32 [M,1+D].
+  Tensor coordinates;
+  // Empty when the inputs had none.
+  Shape spatial_shape;
+};
+
+struct BuildRulebookRequest {
+  VoxelSet voxels;
+};
+
+struct BuildRulebookReply {
+  // int32 [K,M]: the input that feeds each output through each tap, or -1.
+  Tensor neighbours;
+  VoxelOutputs output_voxels;
+  CallStats stats;
+};
+
+struct SparseConvRequest {
+  // [N,Cin], [k...,Cin,Cout] and [Cout], of one floating type.
+  Tensor features;
+  Tensor filters;
+  std::optional<Tensor> bias;
+  bool relu = false;
+  std::variant<VoxelSet, NeighbourTable, IndexPairs> rulebook;
+  // Needed for pairs and for an inverse, unless `submanifold` says that it is N.
+  std::optional<int64_t> outputs;
+  // The rulebook's outputs are the inputs here, and its inputs the outputs. Not for a VoxelSet.
+  bool inverse = false;
+  bool submanifold = false;
+};
+
+struct SparseConvReply {
+  // [M,Cout].
+  Tensor output;
+  // When the request gave a VoxelSet.
+  std::optional<VoxelOutputs> output_voxels;
+  CallStats stats;
+};
+
 struct ServerLimits {
   int64_t max_request_bytes = 0;
   int64_t max_reply_bytes = 0;
   int64_t max_sources = 0;
   int64_t max_regions = 0;
   int64_t max_samples = 0;
+  int64_t max_multiply_adds = 0;
   int64_t max_decoded_pixels = 0;
   int64_t memory_bytes = 0;
 };

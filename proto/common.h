@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
@@ -35,6 +36,16 @@ absl::Status ReadEnumIfSet(std::string_view what, int wire, Value& value) {
     GRIDSNIP_ASSIGN_OR_RETURN(value, ReadEnum<Enum>(what, wire));
   }
   return absl::OkStatus();
+}
+
+template <typename T>
+void WriteList(const std::vector<T>& values, google::protobuf::RepeatedField<T>& field) {
+  field.Assign(values.begin(), values.end());
+}
+
+template <typename T>
+std::vector<T> ReadList(const google::protobuf::RepeatedField<T>& field) {
+  return {field.begin(), field.end()};
 }
 
 void Write(const Tensor& tensor, v1::Tensor& message);

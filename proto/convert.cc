@@ -11,16 +11,6 @@
 namespace gridsnip::proto {
 namespace {
 
-template <typename T>
-void WriteList(const std::vector<T>& values, google::protobuf::RepeatedField<T>& field) {
-  field.Assign(values.begin(), values.end());
-}
-
-template <typename T>
-std::vector<T> ReadList(const google::protobuf::RepeatedField<T>& field) {
-  return {field.begin(), field.end()};
-}
-
 void WriteSize(Size size, v1::Size& message) {
   message.set_height(size.height);
   message.set_width(size.width);
@@ -299,6 +289,7 @@ void Write(const ServerInfo& info, v1::GetInfoResponse& message) {
   limits.set_max_sources(info.limits.max_sources);
   limits.set_max_regions(info.limits.max_regions);
   limits.set_max_samples(info.limits.max_samples);
+  limits.set_max_multiply_adds(info.limits.max_multiply_adds);
   limits.set_max_decoded_pixels(info.limits.max_decoded_pixels);
   limits.set_memory_bytes(info.limits.memory_bytes);
   v1::Counters& counters = *message.mutable_counters();
@@ -323,6 +314,7 @@ ServerInfo Read(const v1::GetInfoResponse& message) {
                      .max_sources = limits.max_sources(),
                      .max_regions = limits.max_regions(),
                      .max_samples = limits.max_samples(),
+                     .max_multiply_adds = limits.max_multiply_adds(),
                      .max_decoded_pixels = limits.max_decoded_pixels(),
                      .memory_bytes = limits.memory_bytes()},
           .counters = {.requests = counters.requests(),

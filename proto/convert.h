@@ -5,8 +5,10 @@
 
 #include "absl/status/statusor.h"
 #include "gridsnip/proto/calls.h"
+#include "gridsnip/v1/ragged.pb.h"
 #include "gridsnip/v1/sample.pb.h"
 #include "gridsnip/v1/service.pb.h"
+#include "gridsnip/v1/sparse.pb.h"
 
 namespace gridsnip::proto {
 
@@ -27,6 +29,24 @@ absl::StatusOr<SampleBackwardRequest> Read(const v1::SampleBackwardRequest& mess
 
 void Write(const SampleBackwardReply& reply, v1::SampleBackwardResponse& message);
 absl::StatusOr<SampleBackwardReply> Read(const v1::SampleBackwardResponse& message);
+
+void Write(const RaggedToDenseRequest& request, v1::RaggedToDenseRequest& message);
+absl::StatusOr<RaggedToDenseRequest> Read(const v1::RaggedToDenseRequest& message);
+
+void Write(const RaggedToDenseReply& reply, v1::RaggedToDenseResponse& message);
+absl::StatusOr<RaggedToDenseReply> Read(const v1::RaggedToDenseResponse& message);
+
+void Write(const BuildRulebookRequest& request, v1::BuildRulebookRequest& message);
+absl::StatusOr<BuildRulebookRequest> Read(const v1::BuildRulebookRequest& message);
+
+void Write(const BuildRulebookReply& reply, v1::BuildRulebookResponse& message);
+absl::StatusOr<BuildRulebookReply> Read(const v1::BuildRulebookResponse& message);
+
+void Write(const SparseConvRequest& request, v1::SparseConvRequest& message);
+absl::StatusOr<SparseConvRequest> Read(const v1::SparseConvRequest& message);
+
+void Write(const SparseConvReply& reply, v1::SparseConvResponse& message);
+absl::StatusOr<SparseConvReply> Read(const v1::SparseConvResponse& message);
 
 void Write(const ServerInfo& info, v1::GetInfoResponse& message);
 ServerInfo Read(const v1::GetInfoResponse& message);

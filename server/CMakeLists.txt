@@ -17,8 +17,10 @@ gridsnip_library(server_engine
   PUBLIC gridsnip::kernels gridsnip::server_batching gridsnip::server_memory absl::log)
 
 gridsnip_library(server_operations
-  SOURCES operations/sample.cc operations/sample_backward.cc operations/sample_call.cc
-          operations/sources.cc operations/staging.cc
+  SOURCES operations/build_rulebook.cc operations/int32.cc operations/ragged_to_dense.cc
+          operations/sample.cc operations/sample_backward.cc operations/sample_call.cc
+          operations/sources.cc operations/sparse_conv.cc operations/staging.cc
+          operations/voxel_call.cc
   PUBLIC gridsnip::codecs gridsnip::server_engine)
 
 gridsnip_library(server

@@ -39,6 +39,8 @@ int main(int argc, char** argv) {
   add_limit("--max-regions", limits.max_regions, INT32_MAX, "Regions in a request");
   add_limit("--max-samples", limits.max_samples, kLargest,
             "Output values times the samples that each takes, in a request");
+  add_limit("--max-multiply-adds", limits.max_multiply_adds, kLargest,
+            "Outputs times taps times both numbers of channels, in a sparse convolution");
   add_limit("--max-decoded-pixels", limits.max_decoded_pixels, int64_t{1} << 32,
             "Height times width of a JPEG or PNG");
   add_limit("--unsized-reads", options.unsized_reads, 1 << 16,

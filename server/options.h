@@ -17,6 +17,7 @@ struct ServerOptions {
                          .max_sources = 1'000'000,
                          .max_regions = WorkLimits().max_regions,
                          .max_samples = WorkLimits().max_samples,
+                         .max_multiply_adds = WorkLimits().max_multiply_adds,
                          .max_decoded_pixels = int64_t{1} << 28,
                          .memory_bytes = int64_t{1} << 32};
   int64_t unsized_reads = 4;

@@ -17,6 +17,9 @@ namespace gridsnip::server {
 // and a line in rpc/methods.cc.
 class Operation : public Job {
  public:
+  // Whether a small message is soon planned. A subclass for which it may not be hides this.
+  static constexpr bool kPlansQuickly = true;
+
   Staging& staging() { return staging_; }
   [[nodiscard]] const Staging& staging() const { return staging_; }
   // The host memory that it takes apart from its buffers.

@@ -6,6 +6,7 @@
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/cpu/sample.h"
 #include "gridsnip/server/memory/buffer_pool.h"
+#include "gridsnip/server/operations/kernel_limits.h"
 
 namespace gridsnip::server {
 namespace {

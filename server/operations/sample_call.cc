@@ -5,6 +5,7 @@
 
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/geometry.h"
+#include "gridsnip/server/operations/kernel_limits.h"
 #include "gridsnip/server/operations/sources.h"
 
 namespace gridsnip::server {
@@ -42,12 +43,6 @@ std::vector<int64_t> RegionsPerSource(const SampleSpec& spec) {
 }
 
 }  // namespace
-
-WorkLimits KernelLimits(const ServerLimits& limits) {
-  return {.max_regions = limits.max_regions,
-          .max_samples = limits.max_samples,
-          .max_output_bytes = limits.max_reply_bytes};
-}
 
 absl::StatusOr<SampleCall> SampleCall::Plan(SampleRequest request, const ServerLimits& limits,
                                             bool reads_pixels, Staging& staging) {

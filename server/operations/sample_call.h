@@ -31,6 +31,4 @@ struct SampleCall {
   [[nodiscard]] int64_t BookkeepingBytes() const;
 };
 
-WorkLimits KernelLimits(const ServerLimits& limits);
-
 }  // namespace gridsnip::server

@@ -22,7 +22,7 @@ void WriteAs(const Tensor& tensor, std::byte* to) {
 
 int64_t Staging::Add(Tensor tensor) {
   const int64_t bytes = tensor.bytes.size();
-  return AddPiece(bytes, [tensor = std::move(tensor)](std::byte* to) {
+  return AddPiece(bytes, /*scratch_bytes=*/0, [tensor = std::move(tensor)](std::byte* to) {
     tensor.CopyTo(to);
     return absl::OkStatus();
   });
@@ -31,9 +31,9 @@ int64_t Staging::Add(Tensor tensor) {
 int64_t Staging::AddAs(ElementType type, Tensor tensor) {
   if (tensor.type == type) return Add(std::move(tensor));
   const int64_t bytes = tensor.bytes.size() / ElementSize(tensor.type) * ElementSize(type);
-  scratch_bytes_ += bytes + tensor.bytes.size();
+  const int64_t scratch_bytes = bytes + tensor.bytes.size();
   const auto write = type == ElementType::kFloat64 ? WriteAs<double> : WriteAs<float>;
-  return AddPiece(bytes, [write, tensor = std::move(tensor)](std::byte* to) {
+  return AddPiece(bytes, scratch_bytes, [write, tensor = std::move(tensor)](std::byte* to) {
     write(tensor, to);
     return absl::OkStatus();
   });
@@ -42,14 +42,15 @@ int64_t Staging::AddAs(ElementType type, Tensor tensor) {
 int64_t Staging::AddImage(absl::Cord file, const codecs::ImageHeader& header,
                           const ImageOptions& options, int64_t source) {
   has_images_ = true;
-  scratch_bytes_ += header.scratch_bytes;
   const size_t bytes = header.PixelBytes();
-  return AddPiece(bytes, [file = std::move(file), options, bytes, source](std::byte* to) {
-    return InSource(source, codecs::DecodeImage(*file.TryFlat(), options, {to, bytes}));
-  });
+  return AddPiece(
+      bytes, header.scratch_bytes, [file = std::move(file), options, bytes, source](std::byte* to) {
+        return InSource(source, codecs::DecodeImage(*file.TryFlat(), options, {to, bytes}));
+      });
 }
 
-int64_t Staging::AddPiece(int64_t bytes, Writer write) {
+int64_t Staging::AddPiece(int64_t bytes, int64_t scratch_bytes, Writer write) {
+  scratch_bytes_ += scratch_bytes;
   const int64_t offset = RoundUp(bytes_, kPieceAlignment);
   bytes_ = offset + bytes;
   pieces_.push_back({offset, std::move(write)});

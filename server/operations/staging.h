@@ -17,14 +17,18 @@ namespace gridsnip::server {
 // Each `Add` returns an offset in that buffer.
 class Staging {
  public:
+  using Writer = absl::AnyInvocable<absl::Status(std::byte*) const>;
+
   int64_t Add(Tensor tensor);
   // `type` is float32 or float64. A tensor that already has it is not converted.
   int64_t AddAs(ElementType type, Tensor tensor);
   // `file` is flat. `source` numbers it in errors.
   int64_t AddImage(absl::Cord file, const codecs::ImageHeader& header, const ImageOptions& options,
                    int64_t source);
+  // For what is checked or derived as it is written. `write` may allocate `scratch_bytes`.
+  int64_t AddPiece(int64_t bytes, int64_t scratch_bytes, Writer write);
 
-  // Lets go of all that was added. INVALID_ARGUMENT for a damaged image.
+  // Lets go of all that was added. INVALID_ARGUMENT for a damaged image or a bad index.
   absl::Status WriteTo(std::byte* input);
 
   [[nodiscard]] int64_t bytes() const { return bytes_; }
@@ -34,13 +38,10 @@ class Staging {
   [[nodiscard]] bool IsQuick() const;
 
  private:
-  using Writer = absl::AnyInvocable<absl::Status(std::byte*) const>;
   struct Piece {
     int64_t offset;
     Writer write;
   };
-
-  int64_t AddPiece(int64_t bytes, Writer write);
 
   std::vector<Piece> pieces_;
   int64_t bytes_ = 0;

@@ -18,7 +18,8 @@ namespace {
 
 // About what gRPC and this file allocate for any call.
 constexpr int64_t kCallBytes = 16 << 10;
-// A smaller message is planned on gRPC's thread, and holds too little for its transfer to be timed.
+// A smaller message may be planned on gRPC's thread, and holds too little for its transfer to be
+// timed.
 constexpr int64_t kSmallMessageBytes = 64 << 10;
 
 std::optional<std::string_view> Header(const grpc::CallbackServerContext& context,
@@ -102,7 +103,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Submission {
       return Fail(Invalid("the request has ", request_bytes_, " bytes; expected at most the ",
                           *declared_bytes_, " that ", kRequestBytesHeader, " declares"));
     }
-    Continue(&Call::Plan, /*quick=*/request_bytes_ <= kSmallMessageBytes);
+    Continue(&Call::Plan, /*quick=*/method_.plans_quickly && request_bytes_ <= kSmallMessageBytes);
   }
 
   void Plan() {

@@ -4,8 +4,11 @@
 
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/proto/convert.h"
+#include "gridsnip/server/operations/build_rulebook.h"
+#include "gridsnip/server/operations/ragged_to_dense.h"
 #include "gridsnip/server/operations/sample.h"
 #include "gridsnip/server/operations/sample_backward.h"
+#include "gridsnip/server/operations/sparse_conv.h"
 #include "grpcpp/impl/proto_utils.h"
 
 namespace gridsnip::server {
@@ -76,7 +79,7 @@ grpc::Status Reply(const Operation& operation, const absl::Cord& output, CallSta
 
 template <typename Served, typename Request, typename Response>
 constexpr Method MethodOf(std::string_view path) {
-  return {path, Plan<Served, Request>, Reply<Served, Response>};
+  return {path, Served::kPlansQuickly, Plan<Served, Request>, Reply<Served, Response>};
 }
 
 constexpr Method kMethods[] = {
@@ -84,6 +87,12 @@ constexpr Method kMethods[] = {
         "/gridsnip.v1.GridsnipService/Sample"),
     MethodOf<SampleBackwardOperation, v1::SampleBackwardRequest, v1::SampleBackwardResponse>(
         "/gridsnip.v1.GridsnipService/SampleBackward"),
+    MethodOf<RaggedToDenseOperation, v1::RaggedToDenseRequest, v1::RaggedToDenseResponse>(
+        "/gridsnip.v1.GridsnipService/RaggedToDense"),
+    MethodOf<BuildRulebookOperation, v1::BuildRulebookRequest, v1::BuildRulebookResponse>(
+        "/gridsnip.v1.GridsnipService/BuildRulebook"),
+    MethodOf<SparseConvOperation, v1::SparseConvRequest, v1::SparseConvResponse>(
+        "/gridsnip.v1.GridsnipService/SparseConv"),
 };
 
 }  // namespace

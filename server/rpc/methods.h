@@ -14,6 +14,8 @@ namespace gridsnip::server {
 
 struct Method {
   std::string_view path;
+  // Whether `plan` takes little time for a small message.
+  bool plans_quickly;
   absl::StatusOr<std::unique_ptr<Operation>> (*plan)(grpc::ByteBuffer& request,
                                                      const ServerLimits& limits);
   // `operation` came from `plan`.

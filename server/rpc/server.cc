@@ -21,10 +21,13 @@ constexpr absl::Duration kShutdownGrace = absl::Seconds(10);
 
 using Service = v1::GridsnipService;
 
+using WithoutOperations =
+    Service::WithGenericMethod_Sample<Service::WithGenericMethod_SampleBackward<
+        Service::WithGenericMethod_RaggedToDense<Service::WithGenericMethod_BuildRulebook<
+            Service::WithGenericMethod_SparseConv<Service::Service>>>>>;
+
 // Serves GetInfo, and leaves the operations to OperationService.
-class InfoService final
-    : public Service::WithGenericMethod_Sample<Service::WithGenericMethod_SampleBackward<
-          Service::WithCallbackMethod_GetInfo<Service::Service>>> {
+class InfoService final : public Service::WithCallbackMethod_GetInfo<WithoutOperations> {
  public:
   explicit InfoService(const Resources& resources) : resources_(resources) {}
 

@@ -1,0 +1,50 @@
+#include "gridsnip/server/operations/voxel_call.h"
+
+#include <utility>
+#include <vector>
+
+#include "gridsnip/core/status_macros.h"
+#include "gridsnip/kernels/cpu/rulebook.h"
+#include "gridsnip/server/operations/int32.h"
+
+namespace gridsnip::server {
+
+absl::StatusOr<VoxelCall> VoxelCall::Plan(const VoxelSet& voxels, const WorkLimits& limits,
+                                          Staging& staging) {
+  const Shape& shape = voxels.coordinates.shape;
+  VoxelCall call;
+  GRIDSNIP_ASSIGN_OR_RETURN(call.plan, PlanRulebook(shape, voxels.options, limits));
+  GRIDSNIP_ASSIGN_OR_RETURN(std::vector<int32_t> inputs,
+                            Int32Values("coordinates", voxels.coordinates));
+  GRIDSNIP_RETURN_IF_ERROR(CheckVoxels(call.plan, inputs.data()));
+  call.outputs.spatial_shape = call.plan.output_spatial_shape;
+  if (call.plan.submanifold) {
+    call.outputs.coordinates = Tensor::Of(shape, std::move(inputs));
+    call.inputs_offset = call.outputs_offset = staging.Add(call.outputs.coordinates);
+    return call;
+  }
+  GRIDSNIP_ASSIGN_OR_RETURN(std::vector<int32_t> outputs,
+                            cpu::OutputVoxels(call.plan, inputs.data(), limits));
+  const int64_t count = std::ssize(outputs) / shape[1];
+  call.outputs.coordinates = Tensor::Of({count, shape[1]}, std::move(outputs));
+  call.inputs_offset = staging.Add(Tensor::Of(shape, std::move(inputs)));
+  call.outputs_offset = staging.Add(call.outputs.coordinates);
+  return call;
+}
+
+RulebookTask VoxelCall::Task(const std::byte* input, std::byte* neighbours,
+                             std::byte* workspace) const {
+  return {.plan = &plan,
+          .inputs = reinterpret_cast<const int32_t*>(input + inputs_offset),
+          .outputs = reinterpret_cast<const int32_t*>(input + outputs_offset),
+          .output_count = static_cast<int32_t>(output_count()),
+          .neighbours = reinterpret_cast<int32_t*>(neighbours),
+          .workspace = workspace};
+}
+
+absl::Status VoxelCall::CheckReply(int64_t output_bytes, const WorkLimits& limits) const {
+  return CheckReplySize("the result and its coordinates", output_bytes + CoordinatesBytes(),
+                        limits);
+}
+
+}  // namespace gridsnip::server
