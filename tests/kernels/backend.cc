@@ -8,6 +8,7 @@
 
 #include "gridsnip/kernels/cpu/sample.h"
 #include "gridsnip/kernels/cpu/targets.h"
+#include "gridsnip/kernels/fault.h"
 #include "gridsnip/tests/support/status.h"
 #include "hwy/targets.h"
 #ifdef GRIDSNIP_HAS_CUDA
@@ -32,6 +33,15 @@ std::string EncodeAs(const std::vector<double>& values) {
   return EncodeWith(values, [](double value) { return static_cast<T>(value); });
 }
 
+int64_t SourceGradientBytes(const GradientPlan& plan) {
+  return plan.source_offsets.empty() ? 0 : plan.source_offsets.back();
+}
+
+constexpr size_t kGuardBytes = 256;
+constexpr char kUnwritten = '\x7b';
+
+}  // namespace
+
 std::string Encode(ElementType type, const std::vector<double>& values) {
   switch (type) {
     case ElementType::kUint8:
@@ -46,6 +56,10 @@ std::string Encode(ElementType type, const std::vector<double>& values) {
       });
     case ElementType::kFloat32:
       return EncodeAs<float>(values);
+    case ElementType::kInt32:
+      return EncodeAs<int32_t>(values);
+    case ElementType::kInt64:
+      return EncodeAs<int64_t>(values);
     default:
       return EncodeAs<double>(values);
   }
@@ -54,12 +68,6 @@ std::string Encode(ElementType type, const std::vector<double>& values) {
 std::vector<double> Decode(ElementType type, const std::string& bytes) {
   return Tensor{type, {std::ssize(bytes) / ElementSize(type)}, absl::Cord(bytes)}.Values<double>();
 }
-
-int64_t SourceGradientBytes(const GradientPlan& plan) {
-  return plan.source_offsets.empty() ? 0 : plan.source_offsets.back();
-}
-
-}  // namespace
 
 absl::StatusOr<SamplePlan> Plan(const Call& call, const WorkLimits& limits) {
   SampleSpec spec = {.source_type = call.type,
@@ -137,14 +145,42 @@ void BackendTest::Copy(void* to, const void* from, size_t bytes) const {
   std::memcpy(to, from, bytes);
 }
 
-std::byte* BackendTest::Upload(std::string_view bytes) {
-  std::byte* memory = Allocate(bytes.size());
+std::byte* BackendTest::Upload(std::string_view bytes, size_t skew) {
+  std::byte* memory = Allocate(skew + bytes.size()) + skew;
   Copy(memory, bytes.data(), bytes.size());
   return memory;
 }
 
-// Reads as NaN in every floating type.
 std::byte* BackendTest::Poisoned(size_t bytes) { return Upload(std::string(bytes, '\xff')); }
+
+std::byte* BackendTest::Guarded(size_t bytes, size_t skew) {
+  return Upload(std::string(bytes + (OnCuda() ? kGuardBytes : 0), kUnwritten), skew);
+}
+
+std::string BackendTest::DownloadGuarded(const void* memory, size_t bytes) const {
+  std::string copy = Download(memory, bytes + (OnCuda() ? kGuardBytes : 0));
+  EXPECT_EQ(copy.find_first_not_of(kUnwritten, bytes), std::string::npos)
+      << "written past the end of " << bytes << " bytes";
+  copy.resize(bytes);
+  return copy;
+}
+
+Fault* BackendTest::NewFault() {
+  return reinterpret_cast<Fault*>(Upload(std::string(sizeof(Fault), 0)));
+}
+
+absl::Status BackendTest::Reported(const Fault* fault) const {
+  Fault copy;
+  Copy(&copy, fault, sizeof(copy));
+  return ToStatus(copy);
+}
+
+void BackendTest::Await(const absl::Status& launch) {
+  ASSERT_OK(launch);
+#ifdef GRIDSNIP_HAS_CUDA
+  ASSERT_STREQ(cudaGetErrorName(cudaDeviceSynchronize()), "cudaSuccess");
+#endif
+}
 
 std::string BackendTest::Download(const void* memory, size_t bytes) const {
   std::string copy(bytes, 0);
@@ -153,45 +189,33 @@ std::string BackendTest::Download(const void* memory, size_t bytes) const {
 }
 
 SampleTask BackendTest::TaskFor(const Call& call, const SamplePlan& plan) {
-  SampleTask task = {.plan = &plan,
-                     .fault = reinterpret_cast<Fault*>(Upload(std::string(sizeof(Fault), 0)))};
+  SampleTask task = {.plan = &plan, .fault = NewFault()};
   for (const ReferenceImage& image : call.images) {
     task.sources.push_back({Upload(Encode(call.type, image.values))});
   }
   if (ListsCoordinates(call.kind) || call.checked_in_kernel) {
     task.regions = Upload(Encode(CoordinateType(call.type), call.regions));
   }
-  if (call.checked_in_kernel && call.indices) {
-    task.indices.data = Upload({reinterpret_cast<const char*>(call.indices->data()),
-                                call.indices->size() * sizeof(int64_t)});
-  }
+  if (call.checked_in_kernel && call.indices) task.indices.data = UploadAll(*call.indices);
   return task;
 }
 
 void BackendTest::Launch(const std::vector<SampleTask>& tasks) {
   if (!OnCuda()) return cpu::Sample(tasks);
 #ifdef GRIDSNIP_HAS_CUDA
-  const auto upload = [&](absl::Span<const std::byte> tables) -> absl::StatusOr<const void*> {
-    return Upload({reinterpret_cast<const char*>(tables.data()), tables.size()});
-  };
-  ASSERT_OK(cuda::Sample(tasks, upload, nullptr));
-  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  Await(cuda::Sample(tasks, Uploader(), nullptr));
 #endif
 }
 
 void BackendTest::Launch(const std::vector<GradientTask>& tasks) {
   if (!OnCuda()) return cpu::SampleBackward(tasks);
 #ifdef GRIDSNIP_HAS_CUDA
-  const auto upload = [&](absl::Span<const std::byte> tables) -> absl::StatusOr<const void*> {
-    return Upload({reinterpret_cast<const char*>(tables.data()), tables.size()});
-  };
-  ASSERT_OK(cuda::SampleBackward(tasks, upload, nullptr));
-  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  Await(cuda::SampleBackward(tasks, Uploader(), nullptr));
 #endif
 }
 
 std::vector<Result> BackendTest::SampleTogether(const std::vector<Call>& calls) {
-  const size_t held = memory_.size();
+  const auto release = ReleaseNewMemory();
   std::vector<Result> results(calls.size());
   std::vector<SampleTask> tasks;
   for (size_t i = 0; i < calls.size(); ++i) {
@@ -206,12 +230,11 @@ std::vector<Result> BackendTest::SampleTogether(const std::vector<Call>& calls) 
     result.values = Decode(result.plan.output_type, result.bytes);
     Copy(&result.fault, tasks[i].fault, sizeof(Fault));
   }
-  memory_.resize(held);
   return results;
 }
 
 std::vector<Gradients> BackendTest::BackwardTogether(const std::vector<Call>& calls) {
-  const size_t held = memory_.size();
+  const auto release = ReleaseNewMemory();
   std::vector<SamplePlan> forward(calls.size());
   std::vector<GradientPlan> plans(calls.size());
   std::vector<GradientTask> tasks;
@@ -233,7 +256,6 @@ std::vector<Gradients> BackendTest::BackwardTogether(const std::vector<Call>& ca
                        Decode(CoordinateType(calls[i].type),
                               Download(tasks[i].region_gradient, plans[i].region_bytes))});
   }
-  memory_.resize(held);
   return results;
 }
 

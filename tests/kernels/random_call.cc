@@ -2,39 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <initializer_list>
 #include <numeric>
-#include <random>
 
 #include "absl/strings/str_format.h"
 #include "gridsnip/core/names.h"
 #include "gridsnip/tests/kernels/backend.h"
+#include "gridsnip/tests/kernels/dice.h"
 
 namespace gridsnip::testing {
 namespace {
-
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : engine_(seed) {}
-
-  uint64_t Seed() { return engine_(); }
-  int64_t Whole(int64_t low, int64_t high) { return low + engine_() % (high - low + 1); }
-  // Exact in float32, as coordinates may travel in that.
-  float Real(double low, double high) { return low + (high - low) * (engine_() >> 40) * 0x1p-24; }
-  bool OneIn(int odds) { return Whole(1, odds) == 1; }
-  template <typename T>
-  T Pick(std::initializer_list<T> choices) {
-    return choices.begin()[Whole(0, choices.size() - 1)];
-  }
-  template <typename Enum>
-  Enum Any(int count = EnumNames(Enum{}).size()) {
-    return static_cast<Enum>(Whole(0, count - 1));
-  }
-  void Shuffle(std::vector<int64_t>& values) { std::ranges::shuffle(values, engine_); }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 void AddImages(Dice& dice, Call& call) {
   const int64_t channels = dice.Pick({1, 1, 2, 3, 3, 3, 3, 4, 4, 5, 8, 17, 40, 70});
