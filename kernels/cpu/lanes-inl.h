@@ -42,6 +42,11 @@ HWY_INLINE hn::VFromD<D> Widen(D d, V pixels) {
     return pixels;
   } else if constexpr (std::is_integral_v<Pixel>) {
     return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), pixels));
+  } else if constexpr (std::is_same_v<Pixel, hwy::float16_t> &&
+                       (HWY_TARGET & (HWY_SSE2 | HWY_EMU128)) != 0) {
+    // Highway's emulation takes infinity and NaN for numbers from 65536 up.
+    const auto wide = hn::PromoteTo(d, pixels);
+    return hn::IfThenElse(hn::Lt(hn::Abs(wide), hn::Set(d, 65536)), wide, hn::Or(wide, hn::Inf(d)));
   } else {
     return hn::PromoteTo(d, pixels);
   }
