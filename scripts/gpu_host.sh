@@ -46,7 +46,7 @@ step_sanitize() {
   $sanitizer bin/kernels_test --gtest_brief=1 --gtest_filter='*/CUDA' &&
     $sanitizer --tool racecheck bin/kernels_test --gtest_brief=1 --gtest_filter='*EveryKernel*/CUDA' &&
     GRIDSNIP_SERVER_WRAPPER=$sanitizer bin/e2e_test --gtest_brief=1 \
-      --gtest_filter='*Photos*/cuda:*KeepTheirBits/cuda:*Backward*/cuda'
+      --gtest_filter="$(printf '*%s*/cuda:' Photos KeepTheirBits Backward DenseConv Inverse BitForBit)"
 }
 
 step_bench() {

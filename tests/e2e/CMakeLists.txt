@@ -5,10 +5,12 @@ gridsnip_library(server_process
 add_dependencies(gridsnip_server_process gridsnip-server)
 
 gridsnip_library(test_calls
-  SOURCES raw_call.cc requests.cc
+  SOURCES dense_conv.cc raw_call.cc requests.cc
   PUBLIC gridsnip::client gridsnip::codecs gridsnip::test_support
   PRIVATE gridsnip::proto)
 
 gridsnip_test(e2e
-  SOURCES process_test.cc sample_backward_test.cc sample_test.cc traffic_test.cc
-  LINK gridsnip::server_process gridsnip::test_calls)
+  SOURCES lidar_test.cc process_test.cc ragged_test.cc sample_backward_test.cc sample_test.cc
+          sparse_test.cc traffic_test.cc
+  LINK gridsnip::server_process gridsnip::test_calls gridsnip::workspace lidar)
+add_dependencies(e2e_test lidar-example)

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "gridsnip/tests/e2e/requests.h"
 #include "gridsnip/tests/e2e/server_fixture.h"
+#include "gridsnip/tests/e2e/shared_launches.h"
 
 namespace gridsnip::testing {
 namespace {
@@ -36,39 +37,16 @@ SampleRequest LargeRequest() { return BoxesRequest(1, {1300, 1300}, 11, {1024, 1
 
 TEST_P(TrafficTest, RequestsShareLaunchesAndKeepTheirBits) {
   std::vector<SampleRequest> requests;
-  std::vector<absl::Cord> alone;
   for (int i = 0; i < 64; ++i) {
     SampleRequest request = BoxesRequest(i, {20 + i, 90 - i}, 1 + i % 5, {6 + i % 3, 9 + i % 7});
     request.options.samples = 12;
     request.options.padding = static_cast<Padding>(i % 5);
     request.options.output_type = static_cast<ElementType>(i % 6);
     request.options.output_layout = static_cast<Layout>(i / 6 % 2);
-    ASSERT_OK_AND_ASSIGN(const SampleReply reply, client.Sample(request));
-    ASSERT_EQ(reply.stats.batch_size, 1);
     requests.push_back(request);
-    alone.push_back(reply.output.bytes);
   }
-
-  const Client others[] = {Client(server->address()), Client(server->address()), client};
-  int64_t largest = 0;
-  int64_t sent = std::ssize(requests);
-  for (int round = 0; round < 500 && (round < 3 || largest < 6); ++round) {
-    std::vector<Pending> replies;
-    replies.reserve(requests.size());
-    for (const SampleRequest& request : requests) {
-      replies.push_back(others[sent++ % 3].SampleAsync(request));
-    }
-    for (size_t i = 0; i < replies.size(); ++i) {
-      ASSERT_OK_AND_ASSIGN(const SampleReply reply, replies[i].get());
-      ASSERT_TRUE(reply.output.bytes == alone[i]) << "request " << i;
-      largest = std::max(largest, reply.stats.batch_size);
-    }
-  }
-  const ServerCounters counters = Counters();
-  EXPECT_GE(largest, 6);
-  EXPECT_EQ(counters.largest_batch, largest);
-  EXPECT_EQ(counters.launched_requests, sent);
-  EXPECT_LT(counters.launches, sent);
+  const auto send = [](const Client& to, const auto& request) { return to.SampleAsync(request); };
+  ExpectSharedLaunchesKeepBits(*server, requests, send, &SampleReply::output, /*batch_size=*/6);
 }
 
 TEST_P(TrafficTest, ATruncatedJpegAmongSevenGoodOnesFailsAlone) {
