@@ -46,7 +46,11 @@ Strides StridesOf(const SampleTask& task, size_t index) {
       DenseStrides(shape.height, shape.width, task.plan->settings.channels, shape.layout));
 }
 
-LaunchTables::LaunchTables(size_t job_count) : bytes_(job_count * sizeof(Job)) {}
+LaunchTables::LaunchTables(size_t job_count) {
+  constexpr size_t kUsualBytes = 4096;
+  bytes_.reserve(kUsualBytes);
+  bytes_.resize(job_count * sizeof(Job));
+}
 
 template <typename T>
 TableRef<T> LaunchTables::Append(const std::vector<T>& values) {

@@ -1,3 +1,4 @@
+#include <utility>
 #include <vector>
 
 #include "gridsnip/core/status_macros.h"
@@ -34,14 +35,13 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFil
 
 absl::Status Sample(absl::Span<const SampleTask> tasks, UploadTables upload, cudaStream_t stream) {
   int64_t items = 0;
+  std::vector<std::pair<const SampleTask*, Tiling>> shapes;
   for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0) items += ItemCount(*task.plan, ForwardShape(task));
+    if (task.plan->output_bytes == 0) continue;
+    items += ItemCount(*task.plan, shapes.emplace_back(&task, ForwardShape(task)).second);
   }
-  LaunchTables tables(tasks.size());
-  for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0)
-      tables.Add(task, SizeTiles(*task.plan, ForwardShape(task), items));
-  }
+  LaunchTables tables(shapes.size());
+  for (const auto& [task, shape] : shapes) tables.Add(*task, SizeTiles(*task->plan, shape, items));
   tables.ListTiles();
   if (tables.tile_count() == 0) return absl::OkStatus();
   GRIDSNIP_ASSIGN_OR_RETURN(const LaunchArguments arguments, ArgumentsFor(tables, upload));
