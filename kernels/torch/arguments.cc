@@ -39,7 +39,7 @@ OutputSize SizeOf(const CropArguments& arguments) {
                         !arguments.sizes->is_floating_point(),
                     "sizes has shape ", arguments.sizes->sizes(),
                     "; expected integers of shape [N,2]");
-  const at::Tensor pairs = arguments.sizes->to(at::kCPU, at::kLong).contiguous();
+  const at::Tensor pairs = DenseOn(at::kCPU, at::kLong, *arguments.sizes);
   const auto* first = static_cast<const Size*>(pairs.const_data_ptr());
   return std::vector<Size>(first, first + pairs.size(0));
 }
@@ -77,6 +77,12 @@ ElementType ElementTypeOf(at::ScalarType type, std::string_view what) {
   TORCH_CHECK_VALUE(found != kTorchTypes.end(), "the type of ", what, " is ", type,
                     ", which is not supported");
   return static_cast<ElementType>(found - kTorchTypes.begin());
+}
+
+at::Tensor DenseOn(at::Device device, at::ScalarType type, const at::Tensor& tensor) {
+  // Even a `to` that changes nothing goes through the dispatcher.
+  const bool converted = tensor.device() == device && tensor.scalar_type() == type;
+  return (converted ? tensor : tensor.to(device, type)).contiguous();
 }
 
 Dimensions DimensionsOf(const at::Tensor& image, const CropArguments& arguments) {

@@ -46,6 +46,9 @@ T ValueOrThrow(absl::StatusOr<T> result) {
 at::ScalarType ScalarTypeOf(ElementType type);
 ElementType ElementTypeOf(at::ScalarType type, std::string_view what);
 
+// `tensor` itself, unless it has to be moved, converted or made contiguous.
+at::Tensor DenseOn(at::Device device, at::ScalarType type, const at::Tensor& tensor);
+
 // Which dimension of an image, or of a batch of images, is which.
 struct Dimensions {
   int64_t channel;

@@ -1,5 +1,6 @@
 #include "gridsnip/kernels/torch/autograd.h"
 
+#include <ATen/record_function.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <algorithm>
@@ -78,18 +79,36 @@ class SampleFunction : public torch::autograd::Function<SampleFunction> {
   }
 };
 
+// Whether the dispatcher would do no more than call the kernel: there is no gradient to record, and
+// no mode, tensor subclass, transform or profiler that wants to see the call.
+bool IsPlainCall(const CropArguments& arguments) {
+  using enum c10::DispatchKey;
+  static constexpr c10::DispatchKeySet kPlainKeys({CPU, CUDA, AutogradCPU, AutogradCUDA,
+                                                   AutocastCPU, AutocastCUDA, ADInplaceOrView,
+                                                   BackendSelect});
+  const auto is_plain = [](const at::Tensor& tensor) {
+    return kPlainKeys.isSupersetOf(tensor.key_set()) &&
+           !(tensor.requires_grad() && at::GradMode::is_enabled()) &&
+           !tensor._fw_grad(/*level=*/0).defined();
+  };
+  for (const auto* optional : {&arguments.indices, &arguments.counts, &arguments.sizes}) {
+    if (*optional && !is_plain(**optional)) return false;
+  }
+  return std::ranges::all_of(arguments.images, is_plain) && is_plain(arguments.regions) &&
+         kPlainKeys.isSupersetOf(c10::impl::tls_local_dispatch_key_set().included_) &&
+         !at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
+}
+
 }  // namespace
 
-std::vector<at::Tensor> DispatchSample(torch::jit::Stack& stack, bool with_sizes) {
+std::vector<at::Tensor> DispatchSample(const CropArguments& arguments, bool with_sizes) {
+  // Boxing this many arguments costs more than planning a small call.
+  if (IsPlainCall(arguments)) return SampleTensors(arguments, with_sizes);
   static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("gridsnip::_sample", "");
+  torch::jit::Stack stack = ToStack(arguments);
   stack.emplace_back(with_sizes);
   op.callBoxed(stack);
   return torch::jit::pop(stack).toTensorVector();
-}
-
-std::vector<at::Tensor> DispatchSample(const CropArguments& arguments, bool with_sizes) {
-  torch::jit::Stack stack = ToStack(arguments);
-  return DispatchSample(stack, with_sizes);
 }
 
 std::vector<at::Tensor> DispatchGradients(const CropArguments& arguments,

@@ -13,9 +13,6 @@ namespace gridsnip::ops {
 
 std::vector<at::Tensor> DispatchSample(const CropArguments& arguments, bool with_sizes);
 
-// The same, taking the arguments off the top of a stack.
-std::vector<at::Tensor> DispatchSample(std::vector<c10::IValue>& stack, bool with_sizes);
-
 // One gradient for each image, and then that of the regions. Those not wanted are undefined.
 std::vector<at::Tensor> DispatchGradients(const CropArguments& arguments,
                                           const at::Tensor& grad_output, Wanted wanted);

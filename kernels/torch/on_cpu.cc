@@ -1,9 +1,14 @@
 #include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "gridsnip/kernels/cpu/ragged.h"
+#include "gridsnip/kernels/cpu/rulebook.h"
 #include "gridsnip/kernels/cpu/sample.h"
+#include "gridsnip/kernels/cpu/sparse_conv.h"
+#include "gridsnip/kernels/torch/arguments.h"
 #include "gridsnip/kernels/torch/devices.h"
 
 namespace gridsnip::ops {
@@ -27,5 +32,20 @@ void OnTorchThreads(int64_t count, cpu::RangeBody body) {
 void RunOnCpu(const SampleTask& task) { cpu::Sample({&task, 1}, OnTorchThreads); }
 
 void RunOnCpu(const GradientTask& task) { cpu::SampleBackward({&task, 1}, OnTorchThreads); }
+
+void RunOnCpu(const RaggedTask& task) { cpu::RaggedToDense({&task, 1}, OnTorchThreads); }
+
+void RunOnCpu(const SparseConvTask& task) { cpu::SparseConv({&task, 1}, OnTorchThreads); }
+
+void RunOnCpu(const RulebookTask& task) { cpu::FindNeighbours({&task, 1}, OnTorchThreads); }
+
+at::Tensor OutputVoxelsOnCpu(const RulebookPlan& plan, const at::Tensor& inputs) {
+  const std::vector<int32_t> voxels = ValueOrThrow(
+      cpu::OutputVoxels(plan, inputs.const_data_ptr<int32_t>(), kNoLimits, OnTorchThreads));
+  at::Tensor outputs =
+      at::empty({std::ssize(voxels) / inputs.size(1), inputs.size(1)}, inputs.options());
+  std::ranges::copy(voxels, outputs.mutable_data_ptr<int32_t>());
+  return outputs;
+}
 
 }  // namespace gridsnip::ops

@@ -55,8 +55,9 @@ at::Tensor RoiAlignLists(const at::Tensor& input, at::TensorList boxes, at::IntA
 
 template <bool kWithSizes>
 void BoxedCrop(const c10::OperatorHandle&, Stack* stack) {
-  for (at::Tensor& result : DispatchSample(*stack, kWithSizes))
+  for (at::Tensor& result : DispatchSample(PopArguments(*stack), kWithSizes)) {
     stack->emplace_back(std::move(result));
+  }
 }
 
 void BoxedIndirectGridSample(const c10::OperatorHandle& op, Stack* stack) {

@@ -46,8 +46,7 @@ class Call {
 
   template <typename T>
   absl::Span<const T> OnHost(const at::Tensor& tensor) {
-    const at::Tensor& dense =
-        Keep(tensor.to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous());
+    const at::Tensor& dense = Keep(DenseOn(at::kCPU, c10::CppTypeToScalarType<T>::value, tensor));
     return absl::MakeSpan(dense.const_data_ptr<T>(), dense.numel());
   }
 
@@ -79,10 +78,11 @@ class Call {
                                  MemoryLayoutOf(image, at),
                                  scales.empty() ? 1 : scales[i % scales.size()]};
       const auto* pixels = static_cast<const std::byte*>(image.const_data_ptr());
-      for (int64_t item = 0; item < (image.dim() == 4 ? image.size(0) : 1); ++item) {
-        spec_.sources.push_back(shape);
-        task_.sources.push_back({pixels + item * image.stride(0) * image.element_size(), strides});
-      }
+      const int64_t items = image.dim() == 4 ? image.size(0) : 1;
+      const int64_t item_bytes = image.stride(0) * image.element_size();
+      spec_.sources.insert(spec_.sources.end(), items, shape);
+      auto source = task_.sources.insert(task_.sources.end(), items, {nullptr, strides});
+      for (int64_t item = 0; item < items; ++item) source[item].pixels = pixels + item * item_bytes;
     }
   }
 
@@ -93,7 +93,7 @@ class Call {
     spec_.regions_shape = regions.sizes().vec();
     if (ListsCoordinates(spec_.kind) || StaysOnDevice(regions)) {
       const at::ScalarType type = ScalarTypeOf(CoordinateType(spec_.source_type));
-      regions_ = regions.to(device_, type).contiguous();
+      regions_ = DenseOn(device_, type, regions);
       task_.regions = regions_.const_data_ptr();
     } else {
       spec_.parameters = OnHost<double>(regions);
@@ -110,7 +110,9 @@ class Call {
     if (const auto& indices = arguments.indices) {
       CheckIntegers(*indices, "indices");
       if (StaysOnDevice(*indices) && indices->size(0) == regions) {
-        LeaveToKernel(indices->scalar_type() == at::kInt ? *indices : indices->to(at::kLong));
+        const bool readable =
+            indices->scalar_type() == at::kInt || indices->scalar_type() == at::kLong;
+        LeaveToKernel(readable ? *indices : indices->to(at::kLong));
       } else {
         spec_.indices = OnHost<int64_t>(*indices);
       }

@@ -1,9 +1,14 @@
 import os
+import sys
+from pathlib import Path
 
 import pytest
 import torch
 
-torch.ops.load_library(os.environ["GRIDSNIP_TORCH_LIBRARY"])
+LIBRARY = Path(os.environ["GRIDSNIP_TORCH_LIBRARY"]).resolve()
+torch.ops.load_library(LIBRARY)
+# The module gridsnip_torch lies beside it.
+sys.path.append(str(LIBRARY.parent))
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 ops = torch.ops.gridsnip
 
@@ -94,6 +95,37 @@ def test_calls_follow_the_current_stream_and_do_not_wait(gpu):
         assert not torch.cuda.current_stream().query()
     torch.cuda.synchronize()
     assert_close(crops, expected)
+
+
+@pytest.mark.parametrize("count", [600, 20_000], ids=["pageable", "pinned"])
+def test_uploaded_tables_do_not_wait(gpu, count):
+    image = torch.randn(3, 8, 8)
+    boxes = torch.tensor([[0, 0, 8, 8.0]]).repeat(count, 1)
+    sizes = torch.tensor([[8, 8]], device="cpu").repeat(count, 1)
+    for cycles in (1, 2_000_000_000):
+        torch.cuda.synchronize()
+        crops = None
+        torch.cuda._sleep(cycles)
+        crops = ops.crop([image], boxes, "boxes", sizes=sizes)
+    assert not torch.cuda.current_stream().query()
+    assert_close(crops, image.expand_as(crops))
+
+
+def test_modes_and_the_profiler_see_the_call():
+    seen = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments, keywords):
+            seen.append(operator.name())
+            return operator(*arguments, **keywords)
+
+    given = inputs()
+    with Recorder():
+        ops.indirect_grid_sample(*given)
+    assert seen == ["gridsnip::_sample"]
+    with torch.autograd.profiler.profile() as profile:
+        ops.indirect_grid_sample(*given)
+    assert "gridsnip::_sample" in [event.name for event in profile.function_events]
 
 
 def test_calls_can_be_captured_in_a_graph(gpu):
