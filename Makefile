@@ -38,9 +38,9 @@ test: build-tests
 	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so pytest -q -rs tests/torch
 
 build-bench:
-	$(install) $(call with_cuda,npp) peers
+	$(install) $(call with_cuda,npp) test peers
 	$(configure) bench
-	cmake --build --preset bench --target gridsnip_torch $(call with_cuda,gpu_peers)
+	cmake --build --preset bench --target gridsnip_torch_python $(call with_cuda,gpu_peers)
 
 # PyTorch would load the system's libstdc++ first, which may be older than the operators need.
 bench: build-bench

@@ -46,7 +46,8 @@ install_peers() {
   local installed=.env/peers/gridsnip-packages.txt wanted=tests/bench/requirements.txt
   ! cmp -s "$wanted" "$installed" || return 0
   echo "Installing the benchmarks' peers into .env/peers"
-  [[ -x .env/peers/bin/pip ]] || conda_install .env/peers python=3.12 pip
+  # The libraries are those that Open3D's wheel takes from a desktop system.
+  conda_install .env/peers python=3.12 pip libegl libgl libidn2 libudev1 libusb xorg-libx11
   .env/peers/bin/python -m pip install --quiet --requirement "$wanted"
   cp "$wanted" "$installed"
 }

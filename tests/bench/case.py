@@ -1,7 +1,7 @@
 """What a workload is given, and what it hands back to be timed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -38,6 +38,13 @@ class Case:
     peers: dict[str, Callable]
     # Peers that are known to compute something slightly different. They are timed all the same.
     inexact: tuple[str, ...] = ()
+    # The mean difference over the mean size. On random pixels NPP is up to 2% off, and a shift of
+    # half a pixel over 30%.
+    tolerance: float = 0.03
+    # For a peer that answers in another form: what turns that into ours, outside the timing.
+    converters: dict[str, Callable] = field(default_factory=dict)
+    # The result and the seconds of each peer that had to run in another process.
+    measured: dict[str, tuple[torch.Tensor, float]] = field(default_factory=dict)
 
 
 def tilted_frames(random, size, widths, heights, tilt):

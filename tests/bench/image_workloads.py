@@ -60,8 +60,29 @@ def faces(setting, form="plain", **choices):
     )
 
 
+def our_crop(images, regions, kind, options, by_cropper):
+    if not by_cropper:
+        return lambda: torch.ops.gridsnip.crop(images, regions, kind, **options)
+    # Found only once the build's folder is on the path.
+    from gridsnip_torch import Cropper
+
+    indices, sizes = options.pop("indices"), options.pop("sizes", None)
+    cropper = Cropper(kind, **options)
+    return lambda: cropper(images, regions, indices, None, sizes)
+
+
 def warps(
-    setting, sizes, counts, kind, regions, matrices, size, widths, filter="bilinear", raw=None
+    setting,
+    sizes,
+    counts,
+    kind,
+    regions,
+    matrices,
+    size,
+    widths,
+    filter="bilinear",
+    raw=None,
+    by_cropper=False,
 ):
     """Normalised planes from bytes; or with `raw`, interleaved pixels of that type, in and out."""
     images = [
@@ -84,10 +105,7 @@ def warps(
         options["size"] = size
     else:
         options |= {"sizes": torch.tensor([[size[0], w] for w in widths]), "padded_width": size[1]}
-    regions = setting.tensor(regions)
-
-    def ours():
-        return torch.ops.gridsnip.crop(batches, regions, kind, **options)
+    ours = our_crop(batches, setting.tensor(regions), kind, options, by_cropper)
 
     if not setting.on_gpu:
         return Case(ours, opencv_peers(images, indices, matrices, size, widths, filter, raw))

@@ -1,10 +1,11 @@
 """Times the libtorch operators beside their peers. docs/benchmarks.md gives the method."""
 
 import argparse
-import ctypes
 import json
 import re
 import secrets
+import sys
+import traceback
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from case import Setting
 from feature_workloads import ocr_features, ocr_gradient, roi_align, roi_gradient
 from gpu_peers import GpuPeers
 from image_workloads import faces, text_lines
+from ragged_workloads import RAGGED_WORKLOADS
+from rulebook_workloads import RULEBOOK_WORKLOADS
+from sparse_workloads import SPARSE_WORKLOADS
 
 MAIN_WORKLOADS = {
     "text-lines": text_lines,
@@ -29,6 +33,11 @@ WORKLOADS = {
         f"{name}, {form}": partial(make, form=form)
         for form in ("skewed", "tiny")
         for name, make in MAIN_WORKLOADS.items()
+    },
+    **{
+        f"{name}{suffix}, Cropper": partial(MAIN_WORKLOADS[name], form=form, by_cropper=True)
+        for form, suffix in [("plain", ""), ("skewed", ", skewed"), ("tiny", ", tiny")]
+        for name in ("text-lines", "faces")
     },
     "ocr-features, source gradient": ocr_gradient,
     "ocr-features, both gradients": partial(ocr_gradient, of_grids=True),
@@ -53,14 +62,10 @@ WORKLOADS = {
         f"ocr-features, {type}": partial(ocr_features, dtype=getattr(torch, type))
         for type in ("float16", "bfloat16", "float64")
     },
+    **RAGGED_WORKLOADS,
+    **SPARSE_WORKLOADS,
+    **RULEBOOK_WORKLOADS,
 }
-
-
-def keep_freed_memory():
-    """Page faults on a fresh result would cost either side as much as its work."""
-    m_trim_threshold, m_mmap_max = -1, -4
-    ctypes.CDLL(None).mallopt(m_trim_threshold, -1)
-    ctypes.CDLL(None).mallopt(m_mmap_max, 0)
 
 
 def flattened(result):
@@ -68,20 +73,28 @@ def flattened(result):
     return torch.cat([part.flatten().float() for part in parts])
 
 
-def check_answers(workload, case):
-    """On random pixels NPP is up to 2% off, and a shift of half a pixel over 30%."""
-    ours = flattened(case.ours())
+def answers_of(case):
     for name, peer in case.peers.items():
-        error = float((flattened(peer()) - ours).abs().mean() / ours.abs().mean())
-        if name not in case.inexact and not error < 0.03:
-            raise SystemExit(f"{workload}: {name} differs from gridsnip by {error:.2%} on average")
+        yield name, case.converters[name](peer()) if name in case.converters else peer()
+    for name, (answer, _) in case.measured.items():
+        yield name, answer
+
+
+def check_answers(case):
+    ours = flattened(case.ours())
+    torch.ops.gridsnip.check_errors()
+    for name, answer in answers_of(case):
+        error = float((flattened(answer) - ours).abs().mean() / ours.abs().mean())
+        if name not in case.inexact and not error <= case.tolerance:
+            raise ValueError(f"{name} differs from gridsnip by {error:.2g} on average")
 
 
 def rows_of(workload, case, device, clocks):
-    check_answers(workload, case)
+    check_answers(case)
     for interface, clock in clocks.items():
         seconds = clock(case.ours)
         peers = {name: clock(peer) for name, peer in case.peers.items()}
+        peers |= {name: taken for name, (_, taken) in case.measured.items()}
         peer = min(peers, key=peers.get)
         yield {
             "workload": workload,
@@ -92,6 +105,11 @@ def rows_of(workload, case, device, clocks):
             "peer_seconds": peers[peer],
             "ratio": peers[peer] / seconds,
         }
+
+
+def line_of(row):
+    times = f"{row['seconds'] * 1e6:10,.1f}{row['peer_seconds'] * 1e6:13,.1f}"
+    return f"{row['workload']:46}{row['interface']:10}{times}{row['ratio']:7.2f}  {row['peer']}"
 
 
 def tables(devices):
@@ -115,35 +133,37 @@ def main():
     flags = parser.parse_args()
 
     torch.ops.load_library(flags.libraries / "libgridsnip_torch.so")
+    sys.path.append(str(flags.libraries))
     gpu_library = flags.libraries / "libgpu_peers.so"
     devices = flags.devices or [
         "cpu",
         *["cuda"] * (gpu_library.exists() and torch.cuda.is_available()),
     ]
     gpu_peers = GpuPeers(gpu_library) if "cuda" in devices else None
-    keep_freed_memory()
+    timing.keep_freed_memory()
     cv2.setNumThreads(1)
     torch.manual_seed(flags.seed)
     print(f"Seed {flags.seed}, torch {torch.__version__}, OpenCV {cv2.__version__}")
 
-    rows = []
+    rows, failed = [], []
     for device, description, threads, clocks in tables(devices):
         torch.set_num_threads(threads)
         print(
             f"\n{description}\n{'':46}{'interface':10}{'ours, µs':>10}{'peer, µs':>13}  ratio  peer"
         )
         for workload in filter(re.compile(flags.only).search, WORKLOADS):
-            case = WORKLOADS[workload](
-                Setting(device, np.random.default_rng(flags.seed), gpu_peers)
-            )
-            for row in rows_of(workload, case, description, clocks):
-                rows.append(row)
-                times = f"{row['seconds'] * 1e6:10,.1f}{row['peer_seconds'] * 1e6:13,.1f}"
-                line = (
-                    f"{workload:46}{row['interface']:10}{times}{row['ratio']:7.2f}  {row['peer']}"
-                )
-                print(line, flush=True)
-    flags.out.write_text(json.dumps(rows, indent=1) + "\n")
+            setting = Setting(device, np.random.default_rng(flags.seed), gpu_peers)
+            try:
+                for row in rows_of(workload, WORKLOADS[workload](setting), description, clocks):
+                    rows.append(row)
+                    print(line_of(row), flush=True)
+            except Exception:
+                failed.append(f"{workload} ({device})")
+                print(f"{workload:46}failed\n{traceback.format_exc(limit=-3)}", flush=True)
+            # As it goes, so that a run that is cut short keeps its rows.
+            flags.out.write_text(json.dumps(rows, indent=1) + "\n")
+    if failed:
+        raise SystemExit(f"Failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Median times of a function, in seconds."""
 
+import ctypes
 import functools
 import statistics
 import time
@@ -8,13 +9,23 @@ import torch
 
 LEAST_RUNS = 3
 MOST_RUNS = 200
+# Times between a GPU's events hardly vary.
+MOST_KERNEL_RUNS = 25
 SECONDS_EACH = 0.25
+GPU_CYCLES_PER_SECOND = 2e9
 
 
-def median_of(measure):
+def keep_freed_memory():
+    """Page faults on a fresh result would cost either side as much as its work."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(m_trim_threshold, -1)
+    ctypes.CDLL(None).mallopt(m_mmap_max, 0)
+
+
+def median_of(measure, most_runs=MOST_RUNS):
     times = []
     deadline = time.perf_counter() + SECONDS_EACH
-    while len(times) < LEAST_RUNS or (time.perf_counter() < deadline and len(times) < MOST_RUNS):
+    while len(times) < LEAST_RUNS or (time.perf_counter() < deadline and len(times) < most_runs):
         times.append(measure())
     return statistics.median(times)
 
@@ -58,9 +69,11 @@ def gpu_call(function):
 def gpu_kernels(function):
     """The GPU's own time. It is kept waiting until the host has queued everything."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    # A peer of many launches needs longer to queue them.
+    wait = max(0.002, 2 * wall_time(function))
 
     def measure():
-        torch.cuda._sleep(4_000_000)
+        torch.cuda._sleep(int(wait * GPU_CYCLES_PER_SECOND))
         flush_gpu_cache()
         start.record()
         function()
@@ -68,4 +81,4 @@ def gpu_kernels(function):
         end.synchronize()
         return start.elapsed_time(end) / 1000
 
-    return median_of(measure)
+    return median_of(measure, MOST_KERNEL_RUNS)
