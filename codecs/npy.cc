@@ -5,7 +5,6 @@
 #include <cstring>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -22,25 +21,12 @@ namespace {
 constexpr size_t kVersionEnd = 8;
 constexpr size_t kMostDimensions = 64;  // As in NumPy.
 
-template <typename Stored, typename Wide>
-absl::Status Widen(Tensor& tensor) {
-  std::vector<Stored> stored(tensor.bytes.size() / sizeof(Stored));
-  tensor.CopyTo(stored.data());
-  for (const Stored value : stored) {
-    if (!std::in_range<Wide>(value)) return Invalid("the array holds ", +value, ", beyond int64");
-  }
-  tensor = Tensor::Of(tensor.shape, std::vector<Wide>(stored.begin(), stored.end()));
-  return absl::OkStatus();
-}
-
 struct NpyType {
   std::string_view code;
-  // With `widen`, only a type of the same size.
   ElementType type;
-  absl::Status (*widen)(Tensor&) = nullptr;
 };
 
-constexpr std::array<NpyType, 11> kTypes = {{
+constexpr std::array<NpyType, 12> kTypes = {{
     {"u1", ElementType::kUint8},
     {"u2", ElementType::kUint16},
     {"f2", ElementType::kFloat16},
@@ -48,10 +34,11 @@ constexpr std::array<NpyType, 11> kTypes = {{
     {"f8", ElementType::kFloat64},
     {"i4", ElementType::kInt32},
     {"i8", ElementType::kInt64},
-    {"i1", ElementType::kUint8, Widen<int8_t, int32_t>},
-    {"i2", ElementType::kUint16, Widen<int16_t, int32_t>},
-    {"u4", ElementType::kInt32, Widen<uint32_t, int64_t>},
-    {"u8", ElementType::kInt64, Widen<uint64_t, int64_t>},
+    {"i1", ElementType::kInt8},
+    {"i2", ElementType::kInt16},
+    {"u4", ElementType::kUint32},
+    {"u8", ElementType::kUint64},
+    {"b1", ElementType::kBool},
 }};
 
 struct Header {
@@ -68,12 +55,11 @@ std::string_view After(std::string_view text, std::string_view key) {
 }
 
 absl::Status UnsupportedType(std::string_view code) {
-  const std::string_view kind = code.starts_with('b')   ? "bool"
-                                : code.starts_with('c') ? "complex"
+  const std::string_view kind = code.starts_with('c')   ? "complex"
                                 : code.starts_with('O') ? "object, as a ragged list has"
                                                         : "";
   return Invalid("the array has type ", kind.empty() ? absl::CHexEscape(code.substr(0, 16)) : kind,
-                 "; expected integers, float16, float32 or float64");
+                 "; expected bool, integers, float16, float32 or float64");
 }
 
 absl::StatusOr<Header> ParseHeader(std::string_view dictionary) {
@@ -159,7 +145,6 @@ absl::StatusOr<Tensor> DecodeNpy(const absl::Cord& file) {
                    " for shape ", ShapeText(tensor.shape));
   }
   if (header.big_endian || header.fortran_order) tensor.bytes = Rearrange(header, tensor.bytes);
-  if (header.type.widen != nullptr) GRIDSNIP_RETURN_IF_ERROR(header.type.widen(tensor));
   return tensor;
 }
 

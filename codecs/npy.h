@@ -12,8 +12,6 @@ namespace gridsnip::codecs {
 inline constexpr std::string_view kNpySignature = "\x93NUMPY";
 
 // Reads any byte order, memory order and header version, and shares the file's bytes where it can.
-// Integer types that a Tensor lacks are widened: int8 and int16 to int32, uint32 and uint64 to
-// int64.
 absl::StatusOr<Tensor> DecodeNpy(const absl::Cord& file);
 
 // Shares the tensor's bytes. NumPy has no bfloat16, so that is widened to float32.

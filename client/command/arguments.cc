@@ -58,6 +58,17 @@ absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector
   return absl::OkStatus();
 }
 
+absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
+  std::set<Path> seen;
+  for (const Path& path : outputs) {
+    if (path.extension() != ".npy") return InFile(path, Invalid("expected a name ending in .npy"));
+    if (std::error_code ignored; !seen.insert(absolute(path, ignored).lexically_normal()).second) {
+      return InFile(path, Invalid("two results would be written to this file"));
+    }
+  }
+  return CheckAreNoInputs(inputs, outputs);
+}
+
 absl::Status NameSource(const RequestArguments& arguments, const absl::Status& failure) {
   for (size_t i = 0; i < arguments.sources.size(); ++i) {
     if (absl::StartsWith(failure.message(), absl::StrCat("sources[", i, "]"))) {

@@ -42,6 +42,9 @@ std::vector<Path> InputPaths(const RequestArguments& arguments);
 // INVALID_ARGUMENT when one of `outputs` is the same file as one of `inputs`.
 absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
 
+// The same, and also unless `outputs` are different names that end in .npy.
+absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
+
 // `failure`, with the file's name added where it speaks of one of the sources.
 absl::Status NameSource(const RequestArguments& arguments, const absl::Status& failure);
 

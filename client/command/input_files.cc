@@ -1,6 +1,5 @@
 #include "gridsnip/client/command/input_files.h"
 
-#include <cmath>
 #include <functional>
 #include <numeric>
 #include <optional>
@@ -10,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "gridsnip/client/command/change_type.h"
 #include "gridsnip/client/command/json_array.h"
 #include "gridsnip/client/command/text_table.h"
 #include "gridsnip/codecs/image.h"
@@ -58,15 +58,20 @@ Shape AsListOf(const std::vector<Shape>& item_shapes, const Shape& shape) {
   return shape;
 }
 
+std::string_view TextOf(std::string_view file) { return absl::StripPrefix(file, "\xEF\xBB\xBF"); }
+
+bool IsJson(std::string_view file) {
+  return absl::StripLeadingAsciiWhitespace(TextOf(file)).find_first_of("[{") == 0;
+}
+
 absl::StatusOr<Tensor> ParseNumbers(std::string file, const std::optional<Columns>& columns) {
   if (file.starts_with(codecs::kNpySignature)) {
     return codecs::DecodeNpy(absl::Cord(std::move(file)));
   }
   if (absl::StrContains(file, '\0')) return Invalid("expected a .npy array, or text in UTF-8");
-  const std::string_view text = absl::StripPrefix(file, "\xEF\xBB\xBF");
-  if (absl::StripLeadingAsciiWhitespace(text).find_first_of("[{") == 0) return ParseJsonArray(text);
+  if (IsJson(file)) return ParseJsonArray(TextOf(file));
   if (!columns) return Invalid("expected a .npy array or JSON arrays, which have a shape");
-  return ParseTextTable(text, *columns);
+  return ParseTextTable(TextOf(file), *columns);
 }
 
 absl::StatusOr<Tensor> ReadNumbers(const Path& path, const std::optional<Columns>& columns) {
@@ -76,17 +81,17 @@ absl::StatusOr<Tensor> ReadNumbers(const Path& path, const std::optional<Columns
   return numbers;
 }
 
-absl::StatusOr<Tensor> ReadWholeNumbers(const Path& path, const Columns& columns) {
-  GRIDSNIP_ASSIGN_OR_RETURN(const Tensor numbers, ReadNumbers(path, columns));
-  std::vector<int64_t> whole;
-  for (const double value : numbers.Values<double>()) {
-    if (value != std::trunc(value) || std::abs(value) > 0x1p53) {
-      return InFile(path,
-                    Invalid("element ", whole.size(), " is ", value, "; expected an integer"));
-    }
-    whole.push_back(static_cast<int64_t>(value));
-  }
-  return Tensor::Of(numbers.shape, std::move(whole));
+// A mask in place of indices is a slip.
+absl::StatusOr<Tensor> ReadPositions(const Path& path, const std::optional<Columns>& columns) {
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor numbers, ReadNumbers(path, columns));
+  if (numbers.type != ElementType::kBool) return numbers;
+  return InFile(path, Invalid("the array has type bool; expected numbers"));
+}
+
+absl::StatusOr<Tensor> ReadWholeNumbers(const Path& path, const std::optional<Columns>& columns) {
+  GRIDSNIP_ASSIGN_OR_RETURN(const Tensor numbers, ReadPositions(path, columns));
+  if (numbers.type == ElementType::kInt32) return numbers;
+  return ChangeType(path, numbers, ElementType::kInt64);
 }
 
 }  // namespace
@@ -104,25 +109,25 @@ absl::StatusOr<Source> ReadSource(const Path& path) {
 
 absl::StatusOr<Tensor> ReadRegions(const Path& path, RegionKind kind, size_t first_column) {
   if (kind == RegionKind::kGrid) {
-    GRIDSNIP_ASSIGN_OR_RETURN(Tensor grid, ReadArray(path));
+    GRIDSNIP_ASSIGN_OR_RETURN(Tensor grid, ReadPositions(path, std::nullopt));
     if (grid.shape.size() == 3) grid.shape.insert(grid.shape.begin(), 1);
     return grid;
   }
   const RegionForm form = FormOf(kind);
   Columns columns = {.names = form.names, .axes = form.axes, .first = first_column};
   for (const Shape& shape : form.shapes) columns.counts.push_back(Product(shape));
-  GRIDSNIP_ASSIGN_OR_RETURN(Tensor regions, ReadNumbers(path, columns));
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor regions, ReadPositions(path, columns));
   regions.shape = AsListOf(form.shapes, regions.shape);
   return regions;
 }
 
 absl::StatusOr<Tensor> ReadIntegers(const Path& path) {
-  return ReadWholeNumbers(path, {.names = "integers"});
+  return ReadWholeNumbers(path, Columns{.names = "integers"});
 }
 
 absl::StatusOr<std::vector<Size>> ReadSizes(const Path& path) {
   GRIDSNIP_ASSIGN_OR_RETURN(const Tensor table,
-                            ReadWholeNumbers(path, {{2}, "height, width", "hw"}));
+                            ReadWholeNumbers(path, Columns{{2}, "height, width", "hw"}));
   const Shape shape = AsListOf({{2}}, table.shape);
   if (shape.size() != 2 || shape[1] != 2) {
     return InFile(path, Invalid("the sizes have shape ", ShapeText(shape), "; expected [N,2]"));
@@ -131,6 +136,33 @@ absl::StatusOr<std::vector<Size>> ReadSizes(const Path& path) {
   std::vector<Size> sizes;
   for (size_t i = 0; i < values.size(); i += 2) sizes.push_back({values[i], values[i + 1]});
   return sizes;
+}
+
+absl::StatusOr<Tensor> ReadVoxels(const Path& path, int64_t dimensions, size_t first_column) {
+  const Columns columns = {.counts = {static_cast<size_t>(1 + dimensions)},
+                           .names = dimensions == 2 ? "batch, y, x" : "batch, z, y, x",
+                           .axes = "b",
+                           .first = first_column};
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor voxels, ReadWholeNumbers(path, columns));
+  voxels.shape = AsListOf({{1 + dimensions}}, voxels.shape);
+  return voxels;
+}
+
+absl::StatusOr<Tensor> ReadItems(const Path& path, int64_t count) {
+  GRIDSNIP_ASSIGN_OR_RETURN(std::string file, ReadFile(path));
+  const bool has_shape = file.starts_with(codecs::kNpySignature) || IsJson(file);
+  absl::StatusOr<Tensor> items =
+      ParseNumbers(std::move(file), Columns{.names = "numbers", .any_width = true});
+  if (!items.ok()) return InFile(path, items.status());
+  const Shape& shape = items->shape;
+  if (!has_shape && shape.size() == 2 && (shape[1] == 1 || (shape[0] == 1 && count != 1))) {
+    items->shape = {Product(shape)};
+  }
+  return items;
+}
+
+absl::StatusOr<Tensor> ReadIntegerArray(const Path& path) {
+  return ReadWholeNumbers(path, std::nullopt);
 }
 
 absl::StatusOr<Tensor> ReadArray(const Path& path) { return ReadNumbers(path, std::nullopt); }

@@ -19,12 +19,19 @@ absl::StatusOr<Source> ReadSource(const Path& path);
 // Columns::first.
 absl::StatusOr<Tensor> ReadRegions(const Path& path, RegionKind kind, size_t first_column);
 
-// Counts or indices, as int64.
+// Counts, indices or splits, as int32 or int64.
 absl::StatusOr<Tensor> ReadIntegers(const Path& path);
 
 absl::StatusOr<std::vector<Size>> ReadSizes(const Path& path);
 
-// An array of any shape, which lines of text cannot give.
+// int32 or int64 [N,1+dimensions].
+absl::StatusOr<Tensor> ReadVoxels(const Path& path, int64_t dimensions, size_t first_column);
+
+// [T,...]. Text has an item on each line, or all on one line when the `count` expected is not 1.
+absl::StatusOr<Tensor> ReadItems(const Path& path, int64_t count);
+
+// Arrays of any shape, which lines of text cannot give.
+absl::StatusOr<Tensor> ReadIntegerArray(const Path& path);
 absl::StatusOr<Tensor> ReadArray(const Path& path);
 
 }  // namespace gridsnip::command

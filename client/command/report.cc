@@ -4,19 +4,30 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "gridsnip/client/command/files.h"
+#include "gridsnip/core/names.h"
 
 namespace gridsnip::command {
 
-void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
-                absl::Duration elapsed) {
-  const int64_t count = request.regions.shape[0];
+void ReportCall(std::string_view action, int64_t count, std::string_view noun,
+                const CallStats& stats, absl::Duration elapsed) {
   absl::PrintF(
       "%s %d %s%s on %s in %.1f ms (server: %.1f ms preparing, %.1f ms queued, %.1f ms running)\n",
-      action, count, request.kind == RegionKind::kPoints ? "point" : "region",
-      count == 1 ? "" : "s", Printable(stats.device), ToDoubleMilliseconds(elapsed),
-      ToDoubleMilliseconds(stats.prepare), ToDoubleMilliseconds(stats.queue),
-      ToDoubleMilliseconds(stats.run));
+      action, count, noun, count == 1 ? "" : "s", Printable(stats.device),
+      ToDoubleMilliseconds(elapsed), ToDoubleMilliseconds(stats.prepare),
+      ToDoubleMilliseconds(stats.queue), ToDoubleMilliseconds(stats.run));
+}
+
+void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
+                absl::Duration elapsed) {
+  ReportCall(action, request.regions.shape[0],
+             request.kind == RegionKind::kPoints ? "point" : "region", stats, elapsed);
+}
+
+void ReportArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays) {
+  for (size_t i = 0; i < paths.size(); ++i) {
+    absl::PrintF("Wrote %s: %s %s\n", Printable(paths[i].native()), Name(arrays[i].type),
+                 ShapeText(arrays[i].shape));
+  }
 }
 
 void ReportDegenerate(const std::vector<int64_t>& regions) {
@@ -39,6 +50,7 @@ void ReportInfo(std::string_view address, const ServerInfo& info) {
   row("--max-sources", info.limits.max_sources);
   row("--max-regions", info.limits.max_regions);
   row("--max-samples", info.limits.max_samples);
+  row("--max-multiply-adds", info.limits.max_multiply_adds);
   row("--max-decoded-pixels", info.limits.max_decoded_pixels);
   row("--memory-bytes", info.limits.memory_bytes);
   absl::PrintF("Counters\n");

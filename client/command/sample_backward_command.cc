@@ -1,8 +1,5 @@
 #include "gridsnip/client/command/sample_backward_command.h"
 
-#include <iostream>
-#include <set>
-#include <system_error>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -23,16 +20,9 @@ absl::StatusOr<std::vector<Path>> OutputPaths(const SampleBackwardArguments& arg
   }
   if (arguments.region_gradient) paths.push_back(*arguments.region_gradient);
   if (paths.empty()) return Invalid("expected --source-gradient, --region-gradient or both");
-  std::set<Path> seen;
-  for (const Path& path : paths) {
-    if (path.extension() != ".npy") return InFile(path, Invalid("expected a name ending in .npy"));
-    if (std::error_code ignored; !seen.insert(absolute(path, ignored).lexically_normal()).second) {
-      return InFile(path, Invalid("two gradients would be written to this file"));
-    }
-  }
   std::vector<Path> inputs = InputPaths(arguments.forward);
   inputs.push_back(arguments.output_gradient);
-  GRIDSNIP_RETURN_IF_ERROR(CheckAreNoInputs(inputs, paths));
+  GRIDSNIP_RETURN_IF_ERROR(CheckArrayPaths(inputs, paths));
   return paths;
 }
 
@@ -57,7 +47,7 @@ absl::Status RunSampleBackward(const ServerArguments& server,
   std::vector<Tensor> gradients = std::move(reply->source_gradients);
   if (reply->region_gradient) gradients.push_back(*std::move(reply->region_gradient));
   GRIDSNIP_RETURN_IF_ERROR(WriteArrays(paths, gradients));
-  for (const Path& path : paths) std::cout << "Wrote " << Printable(path.native()) << "\n";
+  ReportArrays(paths, gradients);
   return absl::OkStatus();
 }
 

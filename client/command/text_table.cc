@@ -35,7 +35,7 @@ std::string Quoted(std::string_view field) {
 
 // The letter of Columns::axes that a name such as "x_min" or "Width" stands for, or 0.
 char AxisOf(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, char>, 15> kAxes = {{
+  constexpr std::array<std::pair<std::string_view, char>, 16> kAxes = {{
       {"x", 'x'},
       {"cx", 'x'},
       {"xc", 'x'},
@@ -46,6 +46,7 @@ char AxisOf(std::string_view name) {
       {"yc", 'y'},
       {"top", 'y'},
       {"bottom", 'y'},
+      {"z", 'z'},
       {"w", 'w'},
       {"width", 'w'},
       {"h", 'h'},
@@ -84,12 +85,32 @@ bool IsSpreadsheetError(std::string_view field) {
                              (field.ends_with('!') || field.ends_with('?')));
 }
 
+// Under a header of one name, these would otherwise pass for another heading.
+bool IsMissingValue(std::string_view field) {
+  constexpr std::array<std::string_view, 4> kWords = {"n/a", "na", "none", "null"};
+  return std::ranges::count(kWords, absl::AsciiStrToLower(field)) > 0;
+}
+
 // A line of numbers with a slip in its first one is not a heading.
 bool IsHeading(const Row& row, size_t wanted) {
   const auto is_number = [](std::string_view field) { return ParseNumber(field).has_value(); };
   const bool starts_with_digit = !row.fields[0].empty() && absl::ascii_isdigit(row.fields[0][0]);
-  return !starts_with_digit && row.numbers == 0 &&
+  return !starts_with_digit && !IsMissingValue(row.fields[0]) && row.numbers == 0 &&
          std::cmp_less(2 * std::ranges::count_if(row.fields, is_number), wanted);
+}
+
+// Where any width will do, only the header can show that a column is not what it seems.
+absl::Status CheckWidth(const Row& header, const Row& first, std::string_view first_line) {
+  if (header.fields.size() > 1 && header.fields[0].empty()) {
+    return header.Error(
+        "has no name for column 1, as for pandas' index; remove or name that column");
+  }
+  if (header.fields.size() == 1 && first.fields.size() == 2 && absl::StrContains(first_line, ',') &&
+      first_line.find_first_of(".;\t ") == std::string_view::npos) {
+    return first.Error("has ", Quoted(first_line),
+                       " under a single name; write decimal points, or name both columns");
+  }
+  return absl::OkStatus();
 }
 
 // The lines that should hold numbers.
@@ -111,6 +132,9 @@ absl::StatusOr<std::vector<Row>> ReadRows(std::string_view text, const Columns& 
       GRIDSNIP_RETURN_IF_ERROR(CheckHeader(line, line_number, columns));
       if (!comment) headings.push_back(std::move(row));
     } else if (!comment) {
+      if (columns.any_width && rows.empty() && !headings.empty()) {
+        GRIDSNIP_RETURN_IF_ERROR(CheckWidth(headings.back(), row, line));
+      }
       rows.push_back(std::move(row));
     }
   }
@@ -152,9 +176,9 @@ absl::StatusOr<size_t> ChooseWidth(const std::vector<Row>& rows, const Columns& 
     return WrongCount(longest, absl::StrCat(width), columns);
   }
   const auto first_row = absl::MakeSpan(rows[0].fields).first(width);
-  if (width >= 4 && absl::StartsWith("0,1,2,3,4,5,6,7,8", absl::StrJoin(first_row, ","))) {
+  if (width >= 3 && absl::StartsWith("0,1,2,3,4,5,6,7,8", absl::StrJoin(first_row, ","))) {
     return rows[0].Error(
-        "could be a region or the numbers of the columns; remove it, or write "
+        "could be data or the numbers of the columns; remove it, or write "
         "its 0 as 0.0");
   }
   return width;
@@ -185,7 +209,11 @@ absl::Status CheckList(const std::vector<Row>& rows, const Columns& columns) {
     if (row.numbers < row.fields.size()) {
       return row.Error("has ", Quoted(row.fields[row.numbers]), "; expected ", columns.names);
     }
-    if (row.numbers > 1 && rows.size() > 1) {
+    if (columns.any_width && row.numbers != rows[0].numbers) {
+      return row.Error("has ", row.numbers, " numbers; expected ", rows[0].numbers, ", as line ",
+                       rows[0].line, " has");
+    }
+    if (!columns.any_width && row.numbers > 1 && rows.size() > 1) {
       return row.Error("has ", row.numbers,
                        " numbers; expected one on each line, or a single line");
     }
@@ -200,7 +228,11 @@ absl::StatusOr<Tensor> ParseTextTable(std::string_view text, const Columns& colu
   Shape shape = {std::ssize(rows)};
   if (columns.counts.empty()) {
     GRIDSNIP_RETURN_IF_ERROR(CheckList(rows, columns));
-    if (rows.size() == 1) shape = {std::ssize(rows[0].fields)};
+    if (columns.any_width && !rows.empty()) {
+      shape.push_back(std::ssize(rows[0].fields));
+    } else if (rows.size() == 1) {
+      shape = {std::ssize(rows[0].fields)};
+    }
   } else {
     GRIDSNIP_ASSIGN_OR_RETURN(const size_t width, ChooseWidth(rows, columns));
     for (Row& row : rows) row.fields.resize(width);

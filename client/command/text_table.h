@@ -17,11 +17,14 @@ struct Columns {
   std::vector<size_t> counts;
   // What they mean, for messages.
   std::string_view names;
-  // A letter for each: x, y, w (width), h (height) or a (angle). A header must not contradict it.
+  // A letter for each: x, y, w (width), h (height), a (angle) or b (batch). A header must not
+  // contradict it.
   std::string_view axes;
   // Where the numbers start, from 1, which also says that any further ones are to be ignored.
   // 0 when the user has not said.
   size_t first = 0;
+  // In place of a plain list: any number of numbers, the same on each line.
+  bool any_width = false;
 };
 
 // A float64 [lines, numbers], or [numbers] for a plain list. An error names the line.

@@ -36,16 +36,16 @@ TEST(Npy, ReadsEveryVersionAndOrder) {
   EXPECT_THAT(Values(Npy("'>f4'", "(0, 4)", "", true)), ElementsAre());
 }
 
-TEST(Npy, WidensOtherIntegers) {
+TEST(Npy, ReadsEveryIntegerAndBool) {
   EXPECT_THAT(Values(Npy("'|i1'", "(1,)", "\xFF")), ElementsAre(-1));
   EXPECT_THAT(Values(Npy("'>i2'", "(1,)", "\xFF\xFE")), ElementsAre(-2));
   EXPECT_THAT(Values(Npy("'<u4'", "(1,)", "\xFF\xFF\xFF\xFF")), ElementsAre(4294967295.0));
   EXPECT_THAT(Values(Npy("'<u8'", "(1,)", "\7\0\0\0\0\0\0\0"s)), ElementsAre(7));
-  EXPECT_THAT(DecodeNpy(Npy("'<u8'", "(1,)", std::string(8, '\xFF'))), IsInvalid("beyond int64"));
+  EXPECT_THAT(Values(Npy("'<u8'", "(1,)", std::string(8, '\xFF'))), ElementsAre(0x1p64));
+  EXPECT_EQ(DecodeNpy(Npy("'|b1'", "(1,)", "\1")).value().type, ElementType::kBool);
 }
 
 TEST(Npy, NamesWhatIsWrong) {
-  EXPECT_THAT(DecodeNpy(Npy("'|b1'", "(1,)", "\1")), IsInvalid("bool"));
   EXPECT_THAT(DecodeNpy(Npy("'<c8'", "(0,)", "")), IsInvalid("complex"));
   EXPECT_THAT(DecodeNpy(Npy("'|O'", "(2,)", "pickle")), IsInvalid("object"));
   EXPECT_THAT(DecodeNpy(Npy("[('x', '<f4')]", "(0,)", "")), IsInvalid("structured"));

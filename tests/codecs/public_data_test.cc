@@ -84,7 +84,8 @@ TEST(PublicData, NpyLayoutsGiveTheSameArray) {
     EXPECT_EQ(array.shape, (Shape{2, 3, 4})) << name;
     EXPECT_EQ(array.Values<double>(), expected) << name;
   }
-  EXPECT_THAT(read("bool_standard"), IsInvalid("bool"));
+  for (double& value : expected) value = static_cast<int>(value) % 5 % 2 == 0 ? 1 : 0;
+  EXPECT_EQ(read("bool_standard").value().Values<double>(), expected);
   EXPECT_THAT(read("c64_little_endian_standard"), IsInvalid("complex"));
 }
 

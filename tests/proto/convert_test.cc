@@ -14,9 +14,12 @@
 namespace gridsnip::proto {
 namespace {
 
+using ::testing::_;
 using ::testing::ElementsAre;
+using ::testing::Eq;
 using ::testing::FieldsAre;
 using testing::IsInvalid;
+using ::testing::Optional;
 
 template <typename Message>
 auto ReadText(const std::string& text) {
@@ -87,6 +90,19 @@ TEST(Wire, PixelsTravelOnlyForTheGradientOfTheRegions) {
     Write(request, message);
     EXPECT_EQ(message.forward().sources(0).pixels().data().size(), regions ? 8 : 0);
   }
+}
+
+TEST(Wire, EachOptionOfAConvolutionKeepsItsMeaning) {
+  const std::string layer = R"(features { type: ELEMENT_TYPE_FLOAT32 shape: 0 }
+                               filters { type: ELEMENT_TYPE_FLOAT32 shape: 0 })";
+  EXPECT_THAT(ReadText<v1::SparseConvRequest>(layer), IsInvalid("rulebook is unset"));
+  ASSERT_OK_AND_ASSIGN(const SparseConvRequest request,
+                       ReadText<v1::SparseConvRequest>(layer + R"(inverse: true outputs: 0 voxels {
+      coordinates { type: ELEMENT_TYPE_INT32 shape: 0 }
+      options { kernel_size: 1 spatial_shape: [2, 3] stride: 4 padding: 5 dilation: 6 } })"));
+  EXPECT_THAT(request, FieldsAre(_, _, Eq(std::nullopt), false, _, Optional(0), true, false));
+  EXPECT_THAT(std::get<VoxelSet>(request.rulebook).options,
+              FieldsAre(Shape{1}, false, Shape{2, 3}, Shape{4}, Shape{5}, Shape{6}));
 }
 
 }  // namespace

@@ -7,13 +7,7 @@
 #include <numeric>
 
 #include "gridsnip/client/client.h"
-#include "gridsnip/codecs/image.h"
-#include "gridsnip/codecs/npy.h"
-#include "gridsnip/codecs/png_codec.h"
-#include "gridsnip/tests/client/command/workspace.h"
-#include "gridsnip/tests/e2e/server_process.h"
-#include "gridsnip/tests/support/status.h"
-#include "gridsnip/tests/support/test_data.h"
+#include "gridsnip/tests/client/command/command_fixture.h"
 
 namespace gridsnip::testing {
 namespace {
@@ -26,24 +20,6 @@ Tensor Ramp() {
   std::vector<uint8_t> pixels(240);
   std::iota(pixels.begin(), pixels.end(), 0);
   return Tensor::Of({8, 10, 3}, std::move(pixels));
-}
-
-Tensor Load(const std::filesystem::path& path) {
-  const std::string file = ReadFile(path);
-  const absl::StatusOr<Tensor> tensor = path.extension() == ".npy"
-                                            ? codecs::DecodeNpy(absl::Cord(file))
-                                            : codecs::DecodeImage(file, {ColorMode::kUnchanged});
-  EXPECT_OK(tensor);
-  return tensor.value_or(Tensor{});
-}
-
-std::vector<double> Values(const std::filesystem::path& path) {
-  return Load(path).Values<double>();
-}
-
-void Save(const std::filesystem::path& path, const Tensor& tensor) {
-  WriteFile(path, path.extension() == ".npy" ? std::string(*codecs::EncodeNpy(tensor))
-                                             : *codecs::EncodePng(tensor));
 }
 
 // How often `part` occurs in `whole`, both uint8 [H,W,3].
@@ -62,34 +38,12 @@ int Occurrences(const Tensor& whole, const Tensor& part) {
   return count;
 }
 
-class Command : public ::testing::Test {
+class Command : public CommandFixture {
  protected:
-  void SetUp() override {
-    ASSERT_OK_AND_ASSIGN(server, ServerProcess::Start());
+  Command() {
     Save("ramp.png", Ramp());
     WriteFile("boxes.txt", "1 2 3 3\n4 0 5 2\n");
   }
-
-  Outcome Gridsnip(std::string_view arguments) {
-    return RunProgram(absl::StrCat("gridsnip ", arguments, " --server ", server->address()));
-  }
-
-  Outcome Succeeds(std::string_view arguments) {
-    Outcome outcome = Gridsnip(arguments);
-    EXPECT_EQ(outcome.exit_status, 0) << arguments << "\n" << outcome.err;
-    return outcome;
-  }
-
-  void ExpectFailure(std::string_view arguments, int exit_status, std::string_view message) {
-    const std::vector<std::string> before = FileNames(".");
-    const Outcome outcome = Gridsnip(arguments);
-    EXPECT_EQ(outcome.exit_status, exit_status) << arguments;
-    EXPECT_THAT(outcome.err, HasSubstr(message));
-    EXPECT_EQ(FileNames("."), before) << arguments;
-  }
-
-  Workspace workspace;
-  std::unique_ptr<ServerProcess> server;
 };
 
 TEST_F(Command, AnArrayOfRaggedCropsKeepsTheirSizes) {
@@ -255,7 +209,7 @@ TEST_F(Command, BackwardWritesTheGradientsThatItIsAskedFor) {
 
   ExpectFailure(call, 1, "expected --source-gradient, --region-gradient or both");
   ExpectFailure(call + "--source-gradient x.npy", 1, "one for each of 2 source files");
-  ExpectFailure(call + "--source-gradient x.npy --source-gradient ./x.npy", 1, "two gradients");
+  ExpectFailure(call + "--source-gradient x.npy --source-gradient ./x.npy", 1, "two results");
   ExpectFailure(call + "--region-gradient x.png", 1, "ending in .npy");
   ExpectFailure(call + "--region-gradient b.npy", 1, "would replace this input");
   ExpectFailure(call + "--region-gradient x.npy --dtype uint8", 1, "needs floating types");

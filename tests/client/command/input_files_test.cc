@@ -66,7 +66,7 @@ TEST_F(InputFiles, DoubtfulInputNamesTheFileAndTheLine) {
       {"1,5;2;1.234;4\n", "line 1 has \"1.234\", which could be thousands"},
       {"x,y,w,h\n1,2,3,4\n", "line 1 calls column 3 \"w\""},
       {"ymin xmin ymax xmax\n1 2 3 4\n", "line 1 calls column 1 \"ymin\""},
-      {"0,1,2,3\n1,2,3,4\n", "line 1 could be a region or the numbers of the columns"},
+      {"0,1,2,3\n1,2,3,4\n", "line 1 could be data or the numbers of the columns"},
       {"some\nother file\n", "no numbers"},
       {"\xFF\xFE"
        "1\0,\0"s,
