@@ -23,6 +23,7 @@ dependencies:
   - cuda-version=13.0  # cuda
   - cuda-nvcc=13.0  # cuda
   - cuda-cudart-dev=13.0  # cuda
+  - libnvjpeg-dev=13.0  # cuda
   - gtest=1.17  # test
   - gmock=1.17  # test
   - python=3.12  # test

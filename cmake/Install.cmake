@@ -34,14 +34,17 @@ if(GRIDSNIP_SERVICE)
   list(APPEND parts client)
   gridsnip_install_part(client
     TARGETS gridsnip_client gridsnip_proto
-    HEADERS client/borrow.h client/client.h client/torch.h proto/calls.h)
+    HEADERS client/batch_norm.h client/borrow.h client/client.h client/rounding.h client/torch.h
+            proto/calls.h)
   install(TARGETS gridsnip gridsnip-load gridsnip-server)
   install(DIRECTORY proto/gridsnip DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
 
 if(GRIDSNIP_TORCH)
   list(APPEND parts torch)
-  gridsnip_install_part(torch TARGETS gridsnip_torch HEADERS kernels/torch/operators.h)
+  gridsnip_install_part(torch
+    TARGETS gridsnip_torch
+    HEADERS kernels/torch/operators.h kernels/torch/ragged.h kernels/torch/sparse.h)
   install(FILES cmake/FindLibtorch.cmake DESTINATION ${package_dir})
   # A linker with a sysroot, such as conda's, does not follow a shared library's own RPATH.
   foreach(folder IN LISTS CMAKE_INSTALL_RPATH)
