@@ -34,7 +34,7 @@ if(GRIDSNIP_SERVICE)
   list(APPEND parts client)
   gridsnip_install_part(client
     TARGETS gridsnip_client gridsnip_proto
-    HEADERS client/borrow.h client/client.h client/torch.h proto/calls.h)
+    HEADERS client/borrow.h client/client.h client/torch.h proto/calls.h proto/place.h)
   install(TARGETS gridsnip gridsnip-load gridsnip-server)
   install(DIRECTORY proto/gridsnip DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()

@@ -22,6 +22,9 @@ struct StoredImage {
   bool interlaced = false;
   // Part of the file; empty when it has none.
   std::string_view exif;
+  // From the start of the coded pixels to the end of the file, for a gray or YCbCr JPEG that has
+  // them in one Huffman scan. Otherwise empty.
+  std::string_view lone_scan;
   // What the format's library will allocate.
   int64_t scratch_bytes = 0;
 

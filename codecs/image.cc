@@ -40,6 +40,8 @@ class OpenImage {
             stored_.scratch_bytes + StoredBandBytes() + ConvertedBandBytes()};
   }
 
+  [[nodiscard]] bool IsPlainJpeg() const { return !Turns() && IsWholeScan(stored_.lone_scan); }
+
   absl::Status Decode(uint8_t* pixels) {
     const auto [height, width] = stored_.size;
     if (!Converts() && !Turns()) return decoder_->ReadRows(height, pixels);
@@ -97,6 +99,11 @@ bool IsEncodedImage(std::string_view file) {
 absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file, const ImageOptions& options) {
   GRIDSNIP_ASSIGN_OR_RETURN(const OpenImage image, OpenImage::Open(file, options));
   return image.Header();
+}
+
+bool IsPlainJpeg(std::string_view file) {
+  const absl::StatusOr<OpenImage> image = OpenImage::Open(file, {});
+  return image.ok() && image->IsPlainJpeg();
 }
 
 absl::Status DecodeImage(std::string_view file, const ImageOptions& options,

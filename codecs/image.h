@@ -35,6 +35,10 @@ bool IsEncodedImage(std::string_view file);
 // INVALID_ARGUMENT, naming the cause, for another format or a damaged header.
 absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file, const ImageOptions& options);
 
+// Whether `file` is the kind that any decoder reads alike: an upright, gray or YCbCr JPEG with one
+// Huffman scan that is not visibly cut or broken.
+bool IsPlainJpeg(std::string_view file);
+
 // Writes the upright image, as [height,width,channels], over all of `pixels`, which has the
 // header's PixelBytes() and is aligned for its type. INVALID_ARGUMENT, naming the cause, for a
 // truncated or corrupt file; `pixels` must then not be used.

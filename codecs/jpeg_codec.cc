@@ -84,11 +84,19 @@ class JpegDecoder final : public Decoder {
     const bool multiple_scans = jpeg_has_multiple_scans(&codec_) != 0;
     // A lone Huffman scan has a warning of its own for missing data. Other files end silently.
     errors_.end_marker_is_optional = !multiple_scans && codec_.arith_code == 0;
+    const bool is_plain =
+        errors_.end_marker_is_optional &&
+        (codec_.jpeg_color_space == JCS_YCbCr || codec_.jpeg_color_space == JCS_GRAYSCALE);
     const PixelFormat format = ChooseFormat(mode);
-    return StoredImage{.size = {codec_.image_height, codec_.image_width},
-                       .format = format,
-                       .exif = exif_,
-                       .scratch_bytes = ScratchBytes(multiple_scans)};
+    return StoredImage{
+        .size = {codec_.image_height, codec_.image_width},
+        .format = format,
+        .exif = exif_,
+        .lone_scan =
+            is_plain ? std::string_view(reinterpret_cast<const char*>(codec_.src->next_input_byte),
+                                        codec_.src->bytes_in_buffer)
+                     : "",
+        .scratch_bytes = ScratchBytes(multiple_scans)};
   }
 
   absl::Status ReadRows(int64_t count, uint8_t* rows) override {
@@ -159,6 +167,18 @@ class JpegDecoder final : public Decoder {
 
 std::unique_ptr<Decoder> MakeJpegDecoder(std::string_view file) {
   return std::make_unique<JpegDecoder>(file);
+}
+
+bool IsWholeScan(std::string_view scan) {
+  constexpr int kRestartMarkers = 8;
+  int restarts = 0;
+  for (size_t at = scan.find('\xFF'); at != scan.npos && at + 1 < scan.size();
+       at = scan.find('\xFF', at + 1)) {
+    const int marker = static_cast<uint8_t>(scan[at + 1]);
+    if (marker == 0) continue;  // The coded byte 0xFF.
+    if (marker != JPEG_RST0 + restarts++ % kRestartMarkers) return marker == JPEG_EOI;
+  }
+  return false;
 }
 
 absl::StatusOr<std::string> EncodeJpeg(const Tensor& image, int quality) {

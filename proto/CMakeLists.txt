@@ -4,7 +4,7 @@ file(MAKE_DIRECTORY ${generated})
 protobuf_generate(
   OUT_VAR messages PROTOC_OUT_DIR ${generated}
   PROTOS gridsnip/v1/common.proto gridsnip/v1/ragged.proto gridsnip/v1/sample.proto
-         gridsnip/v1/service.proto gridsnip/v1/sparse.proto)
+         gridsnip/v1/service.proto gridsnip/v1/sparse.proto gridsnip/v1/storage.proto)
 protobuf_generate(
   OUT_VAR service PROTOC_OUT_DIR ${generated}
   PROTOS gridsnip/v1/service.proto
@@ -12,6 +12,7 @@ protobuf_generate(
   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
 
 gridsnip_library(proto
-  SOURCES common.cc convert.cc convert_ragged.cc convert_sparse.cc ${messages} ${service}
+  SOURCES common.cc convert.cc convert_info.cc convert_ragged.cc convert_sparse.cc
+          convert_storage.cc descriptor.cc request_tensors.cc ${messages} ${service}
   PUBLIC gridsnip::core absl::time gRPC::grpc++ protobuf::libprotobuf)
 target_include_directories(gridsnip_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -14,6 +14,7 @@
 #include "gridsnip/core/sample_options.h"
 #include "gridsnip/core/tensor.h"
 #include "gridsnip/core/voxel_options.h"
+#include "gridsnip/proto/place.h"
 
 namespace gridsnip {
 
@@ -21,6 +22,9 @@ inline constexpr std::string_view kDefaultAddress = "127.0.0.1:50051";
 
 // The header in which a caller declares the size of its serialised request.
 inline constexpr std::string_view kRequestBytesHeader = "gridsnip-request-bytes";
+
+// The header by which a proxy keeps a caller's calls on the replica that has its handles.
+inline constexpr std::string_view kAffinityHeader = "gridsnip-affinity";
 
 // A JPEG or PNG file.
 struct EncodedImage {
@@ -45,6 +49,7 @@ struct SampleRequest {
   std::optional<Tensor> indices;
   SampleOptions options;
   ImageOptions image_options;
+  ResultPlace result;
 };
 
 struct CallStats {
@@ -85,6 +90,7 @@ struct SampleBackwardRequest {
   // Of any floating type, with the shape and layout of that call's output.
   Tensor output_gradient;
   GradientOptions options;
+  ResultPlace result;
 };
 
 struct SampleBackwardReply {
@@ -105,6 +111,7 @@ struct RaggedToDenseRequest {
   int64_t columns = 0;
   // One element or one item, of the values' type. Zero when absent.
   std::optional<Tensor> default_value;
+  ResultPlace result;
 };
 
 struct RaggedToDenseReply {
@@ -141,6 +148,7 @@ struct VoxelOutputs {
 
 struct BuildRulebookRequest {
   VoxelSet voxels;
+  ResultPlace result;
 };
 
 struct BuildRulebookReply {
@@ -162,6 +170,7 @@ struct SparseConvRequest {
   // The rulebook's outputs are the inputs here, and its inputs the outputs. Not for a VoxelSet.
   bool inverse = false;
   bool submanifold = false;
+  ResultPlace result;
 };
 
 struct SparseConvReply {
@@ -169,6 +178,17 @@ struct SparseConvReply {
   Tensor output;
   // When the request gave a VoxelSet.
   std::optional<VoxelOutputs> output_voxels;
+  CallStats stats;
+};
+
+struct CopyRequest {
+  std::variant<Tensor, EncodedImage> content;
+  ImageOptions image_options;
+  ResultPlace result;
+};
+
+struct CopyReply {
+  Tensor tensor;
   CallStats stats;
 };
 
@@ -181,6 +201,9 @@ struct ServerLimits {
   int64_t max_multiply_adds = 0;
   int64_t max_decoded_pixels = 0;
   int64_t memory_bytes = 0;
+  int64_t resident_bytes = 0;
+  int64_t resident_seconds = 0;
+  int64_t shared_bytes = 0;
 };
 
 struct ServerCounters {
@@ -193,6 +216,9 @@ struct ServerCounters {
   int64_t bytes_in_use = 0;
   int64_t pooled_bytes = 0;
   int64_t queued = 0;
+  int64_t resident_tensors = 0;
+  int64_t resident_bytes_in_use = 0;
+  int64_t shared_bytes_in_use = 0;
 };
 
 struct ServerInfo {
@@ -200,6 +226,8 @@ struct ServerInfo {
   std::string device;
   ServerLimits limits;
   ServerCounters counters;
+  std::string jpeg_decoder;
+  std::string shared_memory_socket;
 };
 
 }  // namespace gridsnip

@@ -50,7 +50,7 @@ std::vector<T> ReadList(const google::protobuf::RepeatedField<T>& field) {
 
 void Write(const Tensor& tensor, v1::Tensor& message);
 
-// The bytes of the result agree with its shape.
+// The result has a sound shape, and either a place or bytes that agree with that.
 absl::StatusOr<Tensor> Read(std::string_view what, const v1::Tensor& message);
 
 // The type and the shape alone. The bytes may be missing, but not wrong.
@@ -58,6 +58,19 @@ absl::StatusOr<Tensor> ReadShape(std::string_view what, const v1::Tensor& messag
 
 // As `Read`, for a tensor that must be int32 or int64.
 absl::StatusOr<Tensor> ReadIntegers(std::string_view what, const v1::Tensor& message);
+
+void Write(const ResultPlace& place, v1::ResultPlace& message);
+ResultPlace Read(const v1::ResultPlace& message);
+
+void Write(const absl::Status& status, v1::Error& message);
+// Never OK.
+absl::Status Read(const v1::Error& message);
+
+// Leaves the request's `result` unset unless it is needed.
+template <typename Message>
+void WriteResultPlace(const ResultPlace& place, Message& request) {
+  if (place.storage != Storage::kInline) Write(place, *request.mutable_result());
+}
 
 void Write(const CallStats& stats, v1::CallStats& message);
 CallStats Read(const v1::CallStats& message);

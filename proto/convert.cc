@@ -51,6 +51,7 @@ absl::StatusOr<OutputSize> ReadOutputSize(const v1::SampleOptions& message) {
   if (!message.has_sizes()) return NaturalSize{};
 
   GRIDSNIP_ASSIGN_OR_RETURN(const Tensor tensor, ReadIntegers("options.sizes", message.sizes()));
+  if (tensor.place != nullptr) return Invalid("options.sizes is not inline; expected its data");
   if (tensor.shape.size() != 2 || tensor.shape[1] != 2) {
     return Invalid("options.sizes has shape ", ShapeText(tensor.shape), "; expected [N,2]");
   }
@@ -88,7 +89,7 @@ absl::StatusOr<Source> ReadSource(const v1::Source& message, bool needs_pixels) 
 }
 
 absl::StatusOr<SampleRequest> ReadRequest(const v1::SampleRequest& message, bool needs_pixels) {
-  SampleRequest request;
+  SampleRequest request{.result = Read(message.result())};
   for (int i = 0; i < message.sources_size(); ++i) {
     absl::StatusOr<Source> source = ReadSource(message.sources(i), needs_pixels);
     if (!source.ok()) return Invalid("sources[", i, "].", source.status().message());
@@ -186,6 +187,7 @@ void Write(const SampleRequest& request, v1::SampleRequest& message) {
   if (request.indices) Write(*request.indices, *message.mutable_indices());
   Write(request.options, *message.mutable_options());
   Write(request.image_options, *message.mutable_image_options());
+  WriteResultPlace(request.result, message);
 }
 
 absl::StatusOr<SampleRequest> Read(const v1::SampleRequest& message) {
@@ -243,12 +245,14 @@ void Write(const SampleBackwardRequest& request, v1::SampleBackwardRequest& mess
   options.set_sources(request.options.sources);
   options.set_regions(request.options.regions);
   options.set_repeatable(request.options.repeatable);
+  WriteResultPlace(request.result, message);
 }
 
 absl::StatusOr<SampleBackwardRequest> Read(const v1::SampleBackwardRequest& message) {
   const v1::GradientOptions& options = message.options();
   SampleBackwardRequest request{
-      .options = {.regions = options.regions(), .repeatable = options.repeatable()}};
+      .options = {.regions = options.regions(), .repeatable = options.repeatable()},
+      .result = Read(message.result())};
   if (options.has_sources()) request.options.sources = options.sources();
   GRIDSNIP_ASSIGN_OR_RETURN(request.forward,
                             ReadRequest(message.forward(), /*needs_pixels=*/options.regions()));
@@ -278,54 +282,6 @@ absl::StatusOr<SampleBackwardReply> Read(const v1::SampleBackwardResponse& messa
                               Read("region_gradient", message.region_gradient()));
   }
   return reply;
-}
-
-void Write(const ServerInfo& info, v1::GetInfoResponse& message) {
-  message.set_version(info.version);
-  message.set_device(info.device);
-  v1::Limits& limits = *message.mutable_limits();
-  limits.set_max_request_bytes(info.limits.max_request_bytes);
-  limits.set_max_reply_bytes(info.limits.max_reply_bytes);
-  limits.set_max_sources(info.limits.max_sources);
-  limits.set_max_regions(info.limits.max_regions);
-  limits.set_max_samples(info.limits.max_samples);
-  limits.set_max_multiply_adds(info.limits.max_multiply_adds);
-  limits.set_max_decoded_pixels(info.limits.max_decoded_pixels);
-  limits.set_memory_bytes(info.limits.memory_bytes);
-  v1::Counters& counters = *message.mutable_counters();
-  counters.set_requests(info.counters.requests);
-  counters.set_refusals(info.counters.refusals);
-  counters.set_abandoned(info.counters.abandoned);
-  counters.set_launched_requests(info.counters.launched_requests);
-  counters.set_launches(info.counters.launches);
-  counters.set_largest_batch(info.counters.largest_batch);
-  counters.set_bytes_in_use(info.counters.bytes_in_use);
-  counters.set_pooled_bytes(info.counters.pooled_bytes);
-  counters.set_queued(info.counters.queued);
-}
-
-ServerInfo Read(const v1::GetInfoResponse& message) {
-  const v1::Limits& limits = message.limits();
-  const v1::Counters& counters = message.counters();
-  return {.version = std::string(message.version()),
-          .device = std::string(message.device()),
-          .limits = {.max_request_bytes = limits.max_request_bytes(),
-                     .max_reply_bytes = limits.max_reply_bytes(),
-                     .max_sources = limits.max_sources(),
-                     .max_regions = limits.max_regions(),
-                     .max_samples = limits.max_samples(),
-                     .max_multiply_adds = limits.max_multiply_adds(),
-                     .max_decoded_pixels = limits.max_decoded_pixels(),
-                     .memory_bytes = limits.memory_bytes()},
-          .counters = {.requests = counters.requests(),
-                       .refusals = counters.refusals(),
-                       .abandoned = counters.abandoned(),
-                       .launched_requests = counters.launched_requests(),
-                       .launches = counters.launches(),
-                       .largest_batch = counters.largest_batch(),
-                       .bytes_in_use = counters.bytes_in_use(),
-                       .pooled_bytes = counters.pooled_bytes(),
-                       .queued = counters.queued()}};
 }
 
 }  // namespace gridsnip::proto

@@ -9,6 +9,7 @@
 #include "gridsnip/v1/sample.pb.h"
 #include "gridsnip/v1/service.pb.h"
 #include "gridsnip/v1/sparse.pb.h"
+#include "gridsnip/v1/storage.pb.h"
 
 namespace gridsnip::proto {
 
@@ -47,6 +48,12 @@ absl::StatusOr<SparseConvRequest> Read(const v1::SparseConvRequest& message);
 
 void Write(const SparseConvReply& reply, v1::SparseConvResponse& message);
 absl::StatusOr<SparseConvReply> Read(const v1::SparseConvResponse& message);
+
+void Write(const CopyRequest& request, v1::CopyRequest& message);
+absl::StatusOr<CopyRequest> Read(const v1::CopyRequest& message);
+
+void Write(const CopyReply& reply, v1::CopyResponse& message);
+absl::StatusOr<CopyReply> Read(const v1::CopyResponse& message);
 
 void Write(const ServerInfo& info, v1::GetInfoResponse& message);
 ServerInfo Read(const v1::GetInfoResponse& message);

@@ -8,11 +8,12 @@ void Write(const RaggedToDenseRequest& request, v1::RaggedToDenseRequest& messag
   Write(request.values, *message.mutable_values());
   Write(request.row_splits, *message.mutable_row_splits());
   message.set_columns(request.columns);
+  WriteResultPlace(request.result, message);
   if (request.default_value) Write(*request.default_value, *message.mutable_default_value());
 }
 
 absl::StatusOr<RaggedToDenseRequest> Read(const v1::RaggedToDenseRequest& message) {
-  RaggedToDenseRequest request{.columns = message.columns()};
+  RaggedToDenseRequest request{.columns = message.columns(), .result = Read(message.result())};
   GRIDSNIP_ASSIGN_OR_RETURN(request.values, Read("values", message.values()));
   GRIDSNIP_ASSIGN_OR_RETURN(request.row_splits, ReadIntegers("row_splits", message.row_splits()));
   if (message.has_default_value()) {

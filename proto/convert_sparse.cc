@@ -79,11 +79,12 @@ absl::StatusOr<Rulebook> ReadRulebook(const v1::SparseConvRequest& message) {
 
 void Write(const BuildRulebookRequest& request, v1::BuildRulebookRequest& message) {
   WriteVoxels(request.voxels, *message.mutable_voxels());
+  WriteResultPlace(request.result, message);
 }
 
 absl::StatusOr<BuildRulebookRequest> Read(const v1::BuildRulebookRequest& message) {
   GRIDSNIP_ASSIGN_OR_RETURN(VoxelSet voxels, ReadVoxels(message.voxels()));
-  return BuildRulebookRequest{std::move(voxels)};
+  return BuildRulebookRequest{std::move(voxels), Read(message.result())};
 }
 
 void Write(const BuildRulebookReply& reply, v1::BuildRulebookResponse& message) {
@@ -108,11 +109,14 @@ void Write(const SparseConvRequest& request, v1::SparseConvRequest& message) {
   if (request.outputs) message.set_outputs(*request.outputs);
   message.set_inverse(request.inverse);
   message.set_submanifold(request.submanifold);
+  WriteResultPlace(request.result, message);
 }
 
 absl::StatusOr<SparseConvRequest> Read(const v1::SparseConvRequest& message) {
-  SparseConvRequest request{
-      .relu = message.relu(), .inverse = message.inverse(), .submanifold = message.submanifold()};
+  SparseConvRequest request{.relu = message.relu(),
+                            .inverse = message.inverse(),
+                            .submanifold = message.submanifold(),
+                            .result = Read(message.result())};
   GRIDSNIP_ASSIGN_OR_RETURN(request.features, Read("features", message.features()));
   GRIDSNIP_ASSIGN_OR_RETURN(request.filters, Read("filters", message.filters()));
   if (message.has_bias()) {

@@ -11,22 +11,35 @@ gridsnip_library(server_batching
   SOURCES batching/batch_queue.cc
   PUBLIC absl::time)
 
+gridsnip_library(server_store
+  SOURCES store/store.cc
+  PUBLIC gridsnip::server_memory absl::check absl::flat_hash_map absl::time)
+
 gridsnip_library(server_engine
   SOURCES engine/cpu_device.cc engine/engine.cc
-          $<IF:$<BOOL:${GRIDSNIP_CUDA}>,engine/cuda_device.cc,engine/no_cuda_device.cc>
-  PUBLIC gridsnip::kernels gridsnip::server_batching gridsnip::server_memory absl::log)
+  PUBLIC gridsnip::codecs gridsnip::kernels gridsnip::server_batching gridsnip::server_memory
+         absl::log)
+if(GRIDSNIP_CUDA)
+  target_sources(gridsnip_server_engine PRIVATE engine/cuda_device.cc engine/nvjpeg_decoder.cc)
+  target_link_libraries(gridsnip_server_engine PRIVATE CUDA::nvjpeg TBB::tbb)
+else()
+  target_sources(gridsnip_server_engine PRIVATE engine/no_cuda_device.cc)
+endif()
 
 gridsnip_library(server_operations
-  SOURCES operations/build_rulebook.cc operations/int32.cc operations/ragged_to_dense.cc
+  SOURCES operations/build_rulebook.cc operations/copy.cc operations/int32.cc
+          operations/ragged_to_dense.cc
           operations/sample.cc operations/sample_backward.cc operations/sample_call.cc
           operations/sources.cc operations/sparse_conv.cc operations/staging.cc
           operations/voxel_call.cc
-  PUBLIC gridsnip::codecs gridsnip::server_engine)
+  PUBLIC gridsnip::server_engine gridsnip::server_store)
 
 gridsnip_library(server
-  SOURCES open_device.cc rpc/call.cc rpc/methods.cc rpc/server.cc serve.cc
+  SOURCES open_device.cc rpc/admission.cc rpc/call.cc rpc/control_service.cc rpc/delivery.cc
+          rpc/exchange.cc rpc/methods.cc rpc/parse.cc rpc/places.cc rpc/server.cc rpc/stream.cc
+          serve.cc shared/buffer_server.cc shared/socket_path.cc
   PUBLIC gridsnip::server_operations
-  PRIVATE gridsnip::proto absl::random_random gRPC::grpc++_reflection TBB::tbb)
+  PRIVATE gridsnip::proto absl::flat_hash_set absl::random_random gRPC::grpc++_reflection TBB::tbb)
 
 add_executable(gridsnip-server main.cc)
 target_link_libraries(gridsnip-server

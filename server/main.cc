@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/log/globals.h"
@@ -15,9 +18,31 @@ int main(int argc, char** argv) {
   CLI::App app("Cuts many callers' image regions in shared kernel launches.", "gridsnip-server");
   app.set_version_flag("--version", GRIDSNIP_VERSION);
   app.option_defaults()->always_capture_default()->take_last();
-  app.add_option("--listen", options.listen, "Port 0 takes a free one")->type_name("HOST:PORT");
+  app.add_option("--listen", options.listen, "Port 0 takes a free one; may be given several times")
+      ->take_all()
+      ->default_str(options.listen[0])
+      ->type_name("HOST:PORT|unix:PATH");
+  app.add_option("--shared-memory-socket", options.shared_memory_socket,
+                 "Hands out shared buffers at this socket, to those who may open it")
+      ->type_name("PATH")
+      // Clients are told this path, and may have another working directory.
+      ->transform([](const std::string& path) {
+        return path.empty() ? path : std::filesystem::absolute(path).string();
+      });
   app.add_option("--device", options.device, "auto takes the GPU if there is one")
       ->type_name("auto|cpu|cuda[:N]");
+  constexpr auto kBackends = EnumNames(gridsnip::server::JpegBackend{});
+  app.add_option_function<std::string>(
+         "--jpeg-decoder",
+         [&](const std::string& name) {
+           options.jpeg_decoder = static_cast<gridsnip::server::JpegBackend>(
+               std::ranges::find(kBackends, name) - kBackends.begin());
+         },
+         "On a GPU; auto takes its JPEG hardware if it has that, else cuda")
+      ->check(CLI::IsMember(std::vector<std::string>(kBackends.begin(), kBackends.end()))
+                  .description(""))
+      ->default_str("auto")
+      ->type_name("auto|cuda|cpu");
 
   const auto add_limit = [&](const char* flag, int64_t& value, int64_t most, const char* help) {
     return app.add_option(flag, value, help)
@@ -33,6 +58,12 @@ int main(int argc, char** argv) {
   constexpr int64_t kLargest = int64_t{1} << 50;      // Sums of these cannot overflow.
   add_bytes("--memory-bytes", limits.memory_bytes, kLargest,
             "Host memory for all requests, pixels and replies; takes units, as in 8GiB");
+  add_bytes("--resident-bytes", limits.resident_bytes, kLargest, "All resident tensors");
+  add_limit("--resident-seconds", limits.resident_seconds, INT32_MAX,
+            "Time after its last use at which a resident tensor expires");
+  add_bytes("--shared-bytes", limits.shared_bytes, kLargest, "All shared buffers");
+  add_limit("--max-batch", options.max_batch, INT32_MAX,
+            "Requests in a launch; 1 turns batching off");
   add_bytes("--max-request-bytes", limits.max_request_bytes, kLargestMessage, "One request");
   add_bytes("--max-reply-bytes", limits.max_reply_bytes, kLargestMessage, "One reply's tensors");
   add_limit("--max-sources", limits.max_sources, INT32_MAX, "Source images in a request");

@@ -1,6 +1,7 @@
 #include "gridsnip/server/open_device.h"
 
 #include <string_view>
+#include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
@@ -22,16 +23,19 @@ absl::Status SampleOnePixel(Device& device) {
                                      .regions = Tensor::Of<float>({1, 4}, {0, 0, 1, 1})},
                                     ServerOptions().limits));
   const Device::Description& pools = device.description();
-  GRIDSNIP_ASSIGN_OR_RETURN(const Buffer input, pools.host_pool->Take(job.sizes().input_bytes));
-  GRIDSNIP_ASSIGN_OR_RETURN(const Buffer output, pools.host_pool->Take(job.sizes().output_bytes));
-  GRIDSNIP_ASSIGN_OR_RETURN(const Buffer scratch,
-                            pools.scratch_pool->Take(device.ScratchBytes(job.sizes())));
-  GRIDSNIP_RETURN_IF_ERROR(job.staging().WriteTo(input.get()));
-  return device.Run(0, {{&job, input.get(), output.get(), scratch.get()}});
+  GRIDSNIP_RETURN_IF_ERROR(job.staging().Allocate(pools));
+  GRIDSNIP_RETURN_IF_ERROR(job.staging().Write());
+  const int64_t bytes = job.sizes().output_bytes;
+  GRIDSNIP_ASSIGN_OR_RETURN(Buffer output, pools.host_pool->Take(bytes));
+  JobBlocks blocks{&job, job.staging().TakeBlocks(), Block::Of(std::move(output), bytes)};
+  GRIDSNIP_ASSIGN_OR_RETURN(blocks.scratch, pools.scratch_pool->Take(device.ScratchBytes(blocks)));
+  return device.Run(0, {&blocks});
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenGpu(int ordinal, int64_t kept_bytes) {
-  GRIDSNIP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCudaDevice(ordinal, kept_bytes));
+absl::StatusOr<std::unique_ptr<Device>> OpenGpu(int ordinal, const ServerOptions& options) {
+  GRIDSNIP_ASSIGN_OR_RETURN(
+      std::unique_ptr<Device> device,
+      OpenCudaDevice(ordinal, options.limits.memory_bytes, options.jpeg_decoder));
   GRIDSNIP_RETURN_IF_ERROR(SampleOnePixel(*device));
   return device;
 }
@@ -39,19 +43,18 @@ absl::StatusOr<std::unique_ptr<Device>> OpenGpu(int ordinal, int64_t kept_bytes)
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const ServerOptions& options) {
-  const int64_t kept_bytes = options.limits.memory_bytes;
   std::string_view name = options.device;
   if (name == "auto") {
-    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenGpu(0, kept_bytes);
+    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenGpu(0, options);
     if (gpu.ok()) return gpu;
     LOG(INFO) << "using the CPU; " << gpu.status().message();
     name = "cpu";
   }
-  if (name == "cpu") return MakeCpuDevice(kept_bytes);
+  if (name == "cpu") return MakeCpuDevice(options.limits.memory_bytes);
   int ordinal = 0;
   if (name == "cuda" ||
       (absl::ConsumePrefix(&name, "cuda:") && absl::SimpleAtoi(name, &ordinal) && ordinal >= 0)) {
-    return OpenGpu(ordinal, kept_bytes);
+    return OpenGpu(ordinal, options);
   }
   return Invalid("--device is \"", absl::CHexEscape(options.device),
                  "\"; expected auto, cpu, cuda or cuda:N");

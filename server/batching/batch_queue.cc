@@ -13,7 +13,8 @@ Batch BatchQueue::Take(absl::Time now) {
   Batch batch;
   const auto joins = [&](const Task& task) {
     if (batch.tasks.empty()) return MayStart(task);
-    return task.cost <= policy_.max_cost - batch.cost && task.SharesLaunchWith(*batch.tasks[0]);
+    return batch.tasks.size() < policy_.max_tasks && task.cost <= policy_.max_cost - batch.cost &&
+           task.SharesLaunchWith(*batch.tasks[0]);
   };
   size_t kept = 0;
   for (Task* task : waiting_) {
@@ -37,7 +38,9 @@ bool BatchQueue::MayStart(const Task& task) const {
 
 void BatchQueue::CountRunning(const Batch& batch, int change) {
   if (batch.cost > policy_.max_cost) huge_running_ += change;
-  if (batch.cost < policy_.brief_cost) brief_running_ += change;
+  if (batch.cost < policy_.brief_cost && batch.tasks.size() < policy_.max_tasks) {
+    brief_running_ += change;
+  }
 }
 
 }  // namespace gridsnip::server

@@ -32,6 +32,8 @@ struct BatchPolicy {
   // A batch that costs less is brief. Overlapping it would gain little, so nothing else starts
   // until it ends, and what arrives meanwhile shares a launch.
   int64_t brief_cost = 0;
+  // Nothing is held back for a batch that has this many, as no later one could have more.
+  size_t max_tasks = SIZE_MAX;
 };
 
 struct Batch {

@@ -1,6 +1,8 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/cpu/sample.h"
@@ -23,15 +25,28 @@ absl::StatusOr<BufferPool::Memory> Allocate(int64_t bytes) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(const std::shared_ptr<BufferPool>& pool)
-      : description_{absl::StrCat("cpu (", cpu::SimdTarget(), ")"), kPolicy, kWorkPerByte, pool,
-                     pool} {}
+  CpuDevice(const std::shared_ptr<BufferPool>& pool, std::shared_ptr<BufferPool> resident_pool)
+      : description_{absl::StrCat("cpu (", cpu::SimdTarget(), ")"),
+                     kPolicy,
+                     kWorkPerByte,
+                     pool,
+                     pool,
+                     std::move(resident_pool)} {}
 
   const Description& description() const override { return description_; }
-  int64_t ScratchBytes(const Job::Sizes& sizes) const override { return sizes.cpu_workspace_bytes; }
 
-  absl::Status Run(int /*lane*/, absl::Span<const JobMemory> batch) override {
-    batch[0].job->RunOnCpu(batch);
+  int64_t ScratchBytes(const JobBlocks& blocks) const override {
+    return blocks.job->sizes().cpu_workspace_bytes;
+  }
+
+  absl::Status Run(int /*lane*/, absl::Span<const JobBlocks* const> batch) override {
+    std::vector<JobMemory> launch;
+    launch.reserve(batch.size());
+    for (const JobBlocks* one : batch) {
+      launch.push_back({one->job, {}, one->output.data.get(), one->scratch.get()});
+      for (const Block& input : one->inputs) launch.back().input_blocks.push_back(input.data.get());
+    }
+    launch[0].job->RunOnCpu(launch);
     return absl::OkStatus();
   }
 
@@ -45,7 +60,8 @@ class CpuDevice final : public Device {
 
 std::unique_ptr<Device> MakeCpuDevice(int64_t kept_bytes) {
   return std::make_unique<CpuDevice>(
-      std::make_shared<BufferPool>(Allocate, BufferPool::Options{kept_bytes}));
+      std::make_shared<BufferPool>(Allocate, BufferPool::Options{kept_bytes}),
+      std::make_shared<BufferPool>(Allocate, BufferPool::Options{}));
 }
 
 }  // namespace gridsnip::server

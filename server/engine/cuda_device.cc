@@ -1,6 +1,6 @@
 // Each lane has a stream, on which it uploads, launches and downloads one batch. So one lane's
 // transfers overlap another's kernel.
-#include <cuda_runtime_api.h>
+#include <cuda_runtime.h>
 
 #include <cstring>
 #include <utility>
@@ -9,6 +9,7 @@
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/kernels/cuda/status.h"
 #include "gridsnip/server/engine/device.h"
+#include "gridsnip/server/engine/nvjpeg_decoder.h"
 
 namespace gridsnip::server {
 namespace {
@@ -46,23 +47,28 @@ absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind
   return ToStatus(cudaMemcpyAsync(to, from, bytes, kind, stream), "start a transfer");
 }
 
-// A job's scratch holds its input, its output and then its workspace.
-int64_t OutputOffset(const Job::Sizes& sizes) {
-  return RoundUp(sizes.input_bytes, BufferPool::kAlignment);
-}
+// A kernel that stores so little across the bus is done sooner than a transfer is started.
+constexpr int64_t kMostDirectBytes = 16 << 10;
 
-int64_t WorkspaceOffset(const Job::Sizes& sizes) {
-  return OutputOffset(sizes) + RoundUp(sizes.output_bytes, BufferPool::kAlignment);
+// Of a job's scratch, which holds a twin of each host block and then the workspace.
+int64_t TwinBytes(const Block& block) {
+  return block.on_gpu ? 0 : RoundUp(block.bytes, BufferPool::kAlignment);
 }
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t kept_bytes)
+  CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t kept_bytes,
+             std::shared_ptr<JpegDecoder> jpeg_decoder)
       : ordinal_(ordinal),
         description_{
-            absl::StrCat("cuda:", ordinal, " (", properties.name, ")"), kPolicy, kWorkPerByte,
+            absl::StrCat("cuda:", ordinal, " (", properties.name, ")"),
+            kPolicy,
+            kWorkPerByte,
             MakePool(ordinal, kept_bytes, "allocate pinned memory", cudaMallocHost, cudaFreeHost),
-            MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree)} {}
+            MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
+            MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
+            /*is_gpu=*/true,
+            std::move(jpeg_decoder)} {}
 
   ~CudaDevice() override {
     for (cudaStream_t stream : streams_) cudaStreamDestroy(stream);
@@ -81,17 +87,41 @@ class CudaDevice final : public Device {
 
   const Description& description() const override { return description_; }
 
-  int64_t ScratchBytes(const Job::Sizes& sizes) const override {
-    return WorkspaceOffset(sizes) + sizes.cuda_workspace_bytes;
+  int64_t ScratchBytes(const JobBlocks& blocks) const override {
+    int64_t bytes = TwinBytes(blocks.output) + blocks.job->sizes().cuda_workspace_bytes;
+    for (const Block& input : blocks.inputs) bytes += TwinBytes(input);
+    return bytes;
   }
 
-  absl::Status Run(int lane, absl::Span<const JobMemory> batch) override {
+  absl::Status Run(int lane, absl::Span<const JobBlocks* const> batch) override {
     GRIDSNIP_RETURN_IF_ERROR(Select(ordinal_));
     std::vector<Buffer> tables;
     absl::Status status = Enqueue(batch, streams_[lane], tables);
     // After a failure too, since transfers that did start still use the buffers.
     status.Update(ToStatus(cudaStreamSynchronize(streams_[lane]), "run a batch"));
     return status;
+  }
+
+  absl::Status Read(const Block& block, void* to) override {
+    if (!block.on_gpu) return Device::Read(block, to);
+    GRIDSNIP_RETURN_IF_ERROR(Select(ordinal_));
+    // The lanes' streams are non-blocking, so this waits for none of them.
+    return ToStatus(cudaMemcpy(to, block.data.get(), block.bytes, cudaMemcpyDeviceToHost),
+                    "read a resident tensor");
+  }
+
+  absl::StatusOr<Block> Pin(Block block) override {
+    GRIDSNIP_RETURN_IF_ERROR(Select(ordinal_));
+    std::byte* start = block.data.get();
+    if (const cudaError_t error = cudaHostRegister(start, block.bytes, cudaHostRegisterMapped);
+        error != cudaSuccess) {
+      cudaGetLastError();
+      return ToStatus(error, "pin a shared buffer");
+    }
+    const auto unpin = [ordinal = ordinal_, mapped = block.data](std::byte* pinned) {
+      if (Select(ordinal).ok()) cudaHostUnregister(pinned);
+    };
+    return Block{{start, unpin}, block.bytes};
   }
 
   absl::Status CheckHealth() override {
@@ -102,18 +132,40 @@ class CudaDevice final : public Device {
   }
 
  private:
-  // `tables` gets buffers that must live until the stream is done.
-  absl::Status Enqueue(absl::Span<const JobMemory> batch, cudaStream_t stream,
-                       std::vector<Buffer>& tables) const {
-    std::vector<JobMemory> on_device;
-    on_device.reserve(batch.size());
-    for (const JobMemory& host : batch) {
-      const Job::Sizes sizes = host.job->sizes();
-      std::byte* scratch = host.workspace;
-      on_device.push_back(
-          {host.job, scratch, scratch + OutputOffset(sizes), scratch + WorkspaceOffset(sizes)});
+  // Lays out the job's scratch, and starts the transfers of its inputs.
+  static absl::StatusOr<JobMemory> Upload(const JobBlocks& blocks, cudaStream_t stream) {
+    JobMemory memory{.job = blocks.job, .workspace = blocks.scratch.get()};
+    const auto twin_of = [&](const Block& block) {
+      if (block.on_gpu) return block.data.get();
+      return std::exchange(memory.workspace, memory.workspace + TwinBytes(block));
+    };
+    for (const Block& input : blocks.inputs) {
+      std::byte* twin = twin_of(input);
+      memory.input_blocks.push_back(twin);
+      if (input.on_gpu) continue;
       GRIDSNIP_RETURN_IF_ERROR(
-          Copy(scratch, host.input, sizes.input_bytes, cudaMemcpyHostToDevice, stream));
+          Copy(twin, input.data.get(), input.bytes, cudaMemcpyHostToDevice, stream));
+    }
+    memory.output = twin_of(blocks.output);
+    if (StoresToHost(blocks)) {
+      GRIDSNIP_RETURN_IF_ERROR(ToStatus(
+          cudaHostGetDevicePointer(&memory.output, blocks.output.data.get(), 0), "map an output"));
+    }
+    return memory;
+  }
+
+  static bool StoresToHost(const JobBlocks& blocks) {
+    const Block& output = blocks.output;
+    return !output.on_gpu && output.bytes > 0 && output.bytes <= kMostDirectBytes &&
+           blocks.job->sizes().stores_output_once;
+  }
+
+  // `tables` gets buffers that must live until the stream is done.
+  absl::Status Enqueue(absl::Span<const JobBlocks* const> batch, cudaStream_t stream,
+                       std::vector<Buffer>& tables) const {
+    std::vector<JobMemory> on_device(batch.size());
+    for (size_t i = 0; i < batch.size(); ++i) {
+      GRIDSNIP_ASSIGN_OR_RETURN(on_device[i], Upload(*batch[i], stream));
     }
 
     const auto upload = [&](absl::Span<const std::byte> bytes) -> absl::StatusOr<const void*> {
@@ -125,12 +177,13 @@ class CudaDevice final : public Device {
       GRIDSNIP_RETURN_IF_ERROR(Copy(to, from, bytes.size(), cudaMemcpyHostToDevice, stream));
       return to;
     };
-    GRIDSNIP_RETURN_IF_ERROR(batch[0].job->EnqueueOnCuda(on_device, upload, stream));
+    GRIDSNIP_RETURN_IF_ERROR(batch[0]->job->EnqueueOnCuda(on_device, upload, stream));
 
     for (size_t i = 0; i < batch.size(); ++i) {
-      GRIDSNIP_RETURN_IF_ERROR(Copy(batch[i].output, on_device[i].output,
-                                    batch[i].job->sizes().output_bytes, cudaMemcpyDeviceToHost,
-                                    stream));
+      const Block& output = batch[i]->output;
+      if (output.on_gpu || StoresToHost(*batch[i])) continue;
+      GRIDSNIP_RETURN_IF_ERROR(Copy(output.data.get(), on_device[i].output, output.bytes,
+                                    cudaMemcpyDeviceToHost, stream));
     }
     return absl::OkStatus();
   }
@@ -142,7 +195,8 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, int64_t kept_bytes) {
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, int64_t kept_bytes,
+                                                       JpegBackend jpeg_backend) {
   int count = 0;
   if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
     return absl::NotFoundError(absl::StrCat("no CUDA device: ", cudaGetErrorString(error)));
@@ -153,7 +207,10 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, int64_t kept
   cudaDeviceProp properties{};
   GRIDSNIP_RETURN_IF_ERROR(
       ToStatus(cudaGetDeviceProperties(&properties, ordinal), "describe the device"));
-  auto device = std::make_unique<CudaDevice>(ordinal, properties, kept_bytes);
+  GRIDSNIP_ASSIGN_OR_RETURN(std::shared_ptr<JpegDecoder> jpeg_decoder,
+                            OpenNvjpegDecoder(ordinal, jpeg_backend));
+  auto device =
+      std::make_unique<CudaDevice>(ordinal, properties, kept_bytes, std::move(jpeg_decoder));
   GRIDSNIP_RETURN_IF_ERROR(device->CreateStreams());
   return device;
 }

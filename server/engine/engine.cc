@@ -12,6 +12,13 @@ namespace {
 
 // What a job costs however small it is. It also bounds the number of jobs in a batch.
 constexpr int64_t kJobCost = 16 << 10;
+// Such a job runs in about the time that it takes to wake a thread.
+constexpr int64_t kTinyCost = 64 << 10;
+
+BatchPolicy WithMaxTasks(BatchPolicy policy, size_t max_tasks) {
+  policy.max_tasks = max_tasks;
+  return policy;
+}
 
 }  // namespace
 
@@ -22,39 +29,43 @@ absl::Status AbandonedStatus(const Task& task) {
 }
 
 bool Submission::SharesLaunchWith(const Task& other) const {
-  return job_->SharesLaunchWith(*static_cast<const Submission&>(other).job_);
+  return blocks_.job->SharesLaunchWith(*static_cast<const Submission&>(other).blocks_.job);
 }
 
-Engine::Engine(std::unique_ptr<Device> device, std::function<void(const absl::Status&)> on_fatal)
+Engine::Engine(std::unique_ptr<Device> device, size_t max_batch,
+               std::function<void(const absl::Status&)> on_fatal)
     : device_(std::move(device)),
       on_fatal_(std::move(on_fatal)),
-      queue_(device_->description().policy) {
+      queue_(WithMaxTasks(device_->description().policy, max_batch)) {
+  absl::MutexLock lock(mutex_);
   for (int lane = 0; lane < device_->description().policy.lanes; ++lane) {
-    lanes_.emplace_back([this, lane] { RunLane(lane); });
+    free_lanes_.push_back(lane);
+    threads_.emplace_back([this] { RunBatches(); });
   }
 }
 
 Engine::~Engine() {
   absl::MutexLock lock(mutex_);
+  // A caller's thread may still be giving its lane back.
+  const auto idle = [this] { return free_lanes_.size() == threads_.size(); };
+  mutex_.Await(absl::Condition(&idle));
   stopping_ = true;
   ready_.SignalAll();
 }
 
-absl::StatusOr<Buffer> Engine::TakeInput(int64_t bytes) {
-  absl::StatusOr<Buffer> input = device_->description().host_pool->Take(bytes);
-  if (!input.ok()) return Diagnose(input.status());
-  return input;
-}
-
-void Engine::Submit(Submission& submission, const Job& job, Buffer input) {
-  const Job::Sizes sizes = job.sizes();
+void Engine::Submit(Submission& submission, JobBlocks blocks) {
+  const Job::Sizes sizes = blocks.job->sizes();
   submission.cost = kJobCost + sizes.input_bytes + sizes.output_bytes +
                     sizes.work / device_->description().work_per_byte;
-  submission.job_ = &job;
-  submission.input_ = std::move(input);
-  absl::MutexLock lock(mutex_);
-  queue_.Push(submission);
-  WakeLaneIfReady();
+  submission.blocks_ = std::move(blocks);
+  Started work;
+  {
+    absl::MutexLock lock(mutex_);
+    queue_.Push(submission);
+    if (submission.cost > kTinyCost || queue_.size() > 1 || !CanStart()) return WakeThreadIfReady();
+    work = Start();
+  }
+  Run(work);
 }
 
 Engine::Counters Engine::counters() const {
@@ -64,79 +75,89 @@ Engine::Counters Engine::counters() const {
   return now;
 }
 
-void Engine::WakeLaneIfReady() {
-  if (queue_.Ready()) ready_.Signal();
+bool Engine::CanStart() const { return !free_lanes_.empty() && queue_.Ready(); }
+
+void Engine::WakeThreadIfReady() {
+  if (CanStart()) ready_.Signal();
 }
 
-void Engine::RunLane(int lane) {
+Engine::Started Engine::Start() {
+  Started work{free_lanes_.back(), queue_.Take(absl::Now())};
+  free_lanes_.pop_back();
+  WakeThreadIfReady();
+  return work;
+}
+
+void Engine::RunBatches() {
   while (true) {
-    Batch batch;
+    Started work;
     {
       absl::MutexLock lock(mutex_);
-      while (!queue_.Ready()) {
+      while (!CanStart()) {
         if (stopping_) return;
         ready_.Wait(&mutex_);
       }
-      batch = queue_.Take(absl::Now());
-      WakeLaneIfReady();
+      work = Start();
     }
-    for (Task* task : batch.abandoned) {
-      auto& submission = static_cast<Submission&>(*task);
-      submission.input_.reset();
-      submission.OnResult(AbandonedStatus(submission));
-    }
-    RunBatch(lane, batch);
+    Run(work);
   }
 }
 
-void Engine::RunBatch(int lane, const Batch& batch) {
+void Engine::Run(const Started& work) {
+  const Batch& batch = work.batch;
+  for (Task* task : batch.abandoned) {
+    auto& one = static_cast<Submission&>(*task);
+    one.blocks_ = {};
+    one.OnResult(AbandonedStatus(one));
+  }
   const absl::Time started = absl::Now();
   std::vector<absl::Status> statuses(batch.tasks.size());
-  std::vector<JobMemory> launch;
+  std::vector<const JobBlocks*> launch;
   launch.reserve(batch.tasks.size());
   for (size_t i = 0; i < batch.tasks.size(); ++i) {
-    auto& one = static_cast<Submission&>(*batch.tasks[i]);
-    if (const absl::Status status = TakeBuffers(one); status.ok()) {
-      launch.push_back({one.job_, one.input_.get(), one.output_.get(), one.scratch_.get()});
+    JobBlocks& blocks = static_cast<Submission&>(*batch.tasks[i]).blocks_;
+    if (const absl::Status status = TakeBuffers(blocks); status.ok()) {
+      launch.push_back(&blocks);
     } else {
       statuses[i] = Diagnose(status);
     }
   }
-  absl::Status launched = launch.empty() ? absl::OkStatus() : device_->Run(lane, launch);
+  absl::Status launched = launch.empty() ? absl::OkStatus() : device_->Run(work.lane, launch);
   if (!launched.ok()) launched = Diagnose(launched);
   const absl::Time ended = absl::Now();
 
   const int64_t batch_size = std::ssize(launch);
   {
-    // Before the replies, so that another lane has the device while they are sent.
+    // Before the replies, so that another thread has the device while they are sent.
     absl::MutexLock lock(mutex_);
     counters_.launches += batch_size > 0 ? 1 : 0;
     counters_.launched_jobs += batch_size;
     counters_.largest_batch = std::max(counters_.largest_batch, batch_size);
     queue_.Finish(batch);
-    WakeLaneIfReady();
+    free_lanes_.push_back(work.lane);
+    WakeThreadIfReady();
   }
   for (size_t i = 0; i < batch.tasks.size(); ++i) {
     auto& one = static_cast<Submission&>(*batch.tasks[i]);
-    one.input_.reset();
-    one.scratch_.reset();
     statuses[i].Update(launched);
-    if (statuses[i].ok()) {
-      one.OnResult(JobResult{std::move(one.output_), batch_size, started, ended});
-    } else {
-      one.output_.reset();
-      one.OnResult(statuses[i]);
-    }
+    absl::StatusOr<JobResult> result =
+        JobResult{std::move(one.blocks_.output), batch_size, started, ended};
+    if (!statuses[i].ok()) result = statuses[i];
+    one.blocks_ = {};
+    one.OnResult(std::move(result));
   }
 }
 
-absl::Status Engine::TakeBuffers(Submission& submission) {
+absl::Status Engine::TakeBuffers(JobBlocks& blocks) {
   if (lost_) return absl::UnavailableError("an earlier launch failed");
-  const Job::Sizes sizes = submission.job_->sizes();
   const Device::Description& pools = device_->description();
-  GRIDSNIP_ASSIGN_OR_RETURN(submission.output_, pools.host_pool->Take(sizes.output_bytes));
-  if (const int64_t bytes = device_->ScratchBytes(sizes); bytes > 0) {
-    GRIDSNIP_ASSIGN_OR_RETURN(submission.scratch_, pools.scratch_pool->Take(bytes));
+  if (blocks.output.data == nullptr) {
+    const int64_t bytes = blocks.job->sizes().output_bytes;
+    GRIDSNIP_ASSIGN_OR_RETURN(Buffer output, pools.host_pool->Take(bytes));
+    blocks.output = Block::Of(std::move(output), bytes);
+  }
+  if (const int64_t bytes = device_->ScratchBytes(blocks); bytes > 0) {
+    GRIDSNIP_ASSIGN_OR_RETURN(blocks.scratch, pools.scratch_pool->Take(bytes));
   }
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@
 namespace gridsnip::server {
 
 struct JobResult {
-  Buffer output;
+  Block output;
   int64_t batch_size = 0;
   absl::Time started;
   absl::Time ended;
@@ -28,18 +28,15 @@ struct JobResult {
 // A job on its way through the engine.
 class Submission : public Task {
  public:
-  // Called exactly once, on a thread of the engine, which then touches this object no more. The
-  // status of a job that was abandoned, and so not run, is DEADLINE_EXCEEDED or CANCELLED.
+  // Called exactly once, by the engine, which then touches this object no more. The status of a job
+  // that was abandoned, and so not run, is DEADLINE_EXCEEDED or CANCELLED.
   virtual void OnResult(absl::StatusOr<JobResult> result) = 0;
 
   [[nodiscard]] bool SharesLaunchWith(const Task& other) const final;
 
  private:
   friend class Engine;
-  const Job* job_ = nullptr;
-  Buffer input_;
-  Buffer output_;
-  Buffer scratch_;
+  JobBlocks blocks_;
 };
 
 // Runs batches of jobs on one device, with a thread for each of its lanes. Thread-safe.
@@ -53,25 +50,33 @@ class Engine {
   };
 
   // `on_fatal` is called once if the device is lost. Jobs then fail with UNAVAILABLE.
-  Engine(std::unique_ptr<Device> device, std::function<void(const absl::Status&)> on_fatal);
+  Engine(std::unique_ptr<Device> device, size_t max_batch,
+         std::function<void(const absl::Status&)> on_fatal);
   // Every submission must have had its result.
   ~Engine();
 
-  // Memory in which to stage a job's input.
-  absl::StatusOr<Buffer> TakeInput(int64_t bytes);
-  // `submission` and `job` live until the result comes.
-  void Submit(Submission& submission, const Job& job, Buffer input);
+  // `submission` and the job live until the result comes. An output that is left out is taken from
+  // the host pool. An idle device runs a tiny job on this thread, so the result may come at once.
+  void Submit(Submission& submission, JobBlocks blocks);
 
-  [[nodiscard]] const Device& device() const { return *device_; }
+  // What a caller is told about a failure of the device or of its memory.
+  absl::Status Diagnose(const absl::Status& failure);
+
+  [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] Counters counters() const;
 
  private:
-  void RunLane(int lane);
-  void RunBatch(int lane, const Batch& batch);
-  absl::Status TakeBuffers(Submission& submission);
-  // What a caller is told about a failure of the device or of its memory.
-  absl::Status Diagnose(const absl::Status& failure);
-  void WakeLaneIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  struct Started {
+    int lane = 0;
+    Batch batch;
+  };
+
+  void RunBatches();
+  [[nodiscard]] bool CanStart() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Started Start() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Run(const Started& work);
+  absl::Status TakeBuffers(JobBlocks& blocks);
+  void WakeThreadIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::unique_ptr<Device> device_;
   const std::function<void(const absl::Status&)> on_fatal_;
@@ -80,9 +85,10 @@ class Engine {
   mutable absl::Mutex mutex_;
   absl::CondVar ready_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);
+  std::vector<int> free_lanes_ ABSL_GUARDED_BY(mutex_);
   Counters counters_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::vector<std::jthread> lanes_;
+  std::vector<std::jthread> threads_;
 };
 
 // What a caller is told when its task is abandoned.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #ifdef GRIDSNIP_HAS_CUDA
@@ -13,24 +14,37 @@ namespace gridsnip::server {
 
 class Job;
 
-// A job's three buffers, on the device that runs it.
-struct JobMemory {
-  const Job* job = nullptr;
-  const std::byte* input = nullptr;
-  std::byte* output = nullptr;
-  std::byte* workspace = nullptr;
+// Where an input will start, among a job's input blocks.
+struct Input {
+  size_t block = 0;
+  int64_t offset = 0;
 };
 
-// One checked request of any operation: it reads one buffer and writes another.
+// A job's memory, as the device that runs it sees that.
+struct JobMemory {
+  const Job* job = nullptr;
+  absl::InlinedVector<const std::byte*, 4> input_blocks;
+  std::byte* output = nullptr;
+  std::byte* workspace = nullptr;
+
+  [[nodiscard]] const std::byte* At(Input input) const {
+    return input_blocks[input.block] + input.offset;
+  }
+};
+
+// One checked request of any operation: it reads some blocks of memory and writes another.
 class Job {
  public:
   struct Sizes {
+    // Of all that is not resident.
     int64_t input_bytes = 0;
     int64_t output_bytes = 0;
     int64_t cpu_workspace_bytes = 0;
     int64_t cuda_workspace_bytes = 0;
     // Samples taken, or the like.
     int64_t work = 0;
+    // Otherwise a kernel may also clear the output, or add to it.
+    bool stores_output_once = false;
   };
 
   virtual ~Job() = default;

@@ -16,9 +16,10 @@ absl::Status BuildRulebookOperation::Plan(const BuildRulebookRequest& request,
   return call_.CheckReply(call_.NeighboursBytes(), KernelLimits(limits));
 }
 
-BuildRulebookReply BuildRulebookOperation::MakeReply(const absl::Cord& output) const {
-  return {.neighbours = {ElementType::kInt32, call_.NeighboursShape(), output},
-          .output_voxels = call_.outputs};
+BuildRulebookReply BuildRulebookOperation::MakeReply(Results& results) const {
+  return {.neighbours =
+              results.Part(ElementType::kInt32, call_.NeighboursShape(), 0, call_.plan.inputs),
+          .output_voxels = call_.Reply(results)};
 }
 
 int64_t BuildRulebookOperation::BookkeepingBytes() const { return call_.CoordinatesBytes(); }

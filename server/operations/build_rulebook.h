@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "absl/strings/cord.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
 #include "gridsnip/server/operations/voxel_call.h"
@@ -14,12 +13,15 @@ class BuildRulebookOperation : public Operation {
   static constexpr bool kPlansQuickly = false;
 
   absl::Status Plan(const BuildRulebookRequest& request, const ServerLimits& limits);
-  [[nodiscard]] BuildRulebookReply MakeReply(const absl::Cord& output) const;
+  [[nodiscard]] BuildRulebookReply MakeReply(Results& results) const;
   [[nodiscard]] RulebookTask Task(const JobMemory& memory) const {
-    return call_.Task(memory.input, memory.output, memory.workspace);
+    return call_.Task(memory, memory.output, memory.workspace);
   }
 
   int64_t BookkeepingBytes() const override;
+  Results::Needs ResultNeeds() const override {
+    return {.adopted_bytes = call_.CoordinatesBytes()};
+  }
   Sizes sizes() const override;
   bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;

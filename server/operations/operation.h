@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gridsnip/server/engine/job.h"
+#include "gridsnip/server/operations/results.h"
 #include "gridsnip/server/operations/staging.h"
 
 namespace gridsnip::server {
@@ -12,9 +13,9 @@ namespace gridsnip::server {
 // a subclass also has
 //
 //   absl::Status Plan(Request request, const ServerLimits& limits);
-//   Reply MakeReply(const absl::Cord& output) const;
+//   Reply MakeReply(Results& results) const;
 //
-// and a line in rpc/methods.cc.
+// and a line in rpc/methods.cc. proto/request_tensors.h lists its request's tensors.
 class Operation : public Job {
  public:
   // Whether a small message is soon planned. A subclass for which it may not be hides this.
@@ -24,6 +25,7 @@ class Operation : public Job {
   [[nodiscard]] const Staging& staging() const { return staging_; }
   // The host memory that it takes apart from its buffers.
   [[nodiscard]] virtual int64_t BookkeepingBytes() const = 0;
+  [[nodiscard]] virtual Results::Needs ResultNeeds() const { return {}; }
 
  private:
   Staging staging_;

@@ -26,16 +26,17 @@ absl::Status RaggedToDenseOperation::Plan(RaggedToDenseRequest request,
                      Name(spec.type), ", that of the values");
     }
     spec.default_shape = request.default_value->shape;
-    default_offset_ = staging().Add(*std::move(request.default_value));
+    default_ = staging().Add(*std::move(request.default_value));
   }
   GRIDSNIP_ASSIGN_OR_RETURN(plan_, PlanRagged(spec, KernelLimits(limits)));
   GRIDSNIP_RETURN_IF_ERROR(CheckReplySize(
       "the output and the lengths", plan_.output_bytes + LengthsBytes(), KernelLimits(limits)));
-  values_offset_ = staging().Add(std::move(request.values));
+  values_ = staging().Add(std::move(request.values));
   const int64_t given_bytes = request.row_splits.bytes.size();
-  splits_offset_ = staging().AddPiece(LengthsBytes() + int64_t{sizeof(int64_t)}, given_bytes,
-                                      [this, splits = std::move(request.row_splits)](
-                                          std::byte* to) { return StageSplits(splits, to); });
+  splits_ = staging().AddPiece(LengthsBytes() + int64_t{sizeof(int64_t)}, given_bytes,
+                               [this, splits = std::move(request.row_splits)](std::byte* to) {
+                                 return StageSplits(splits, to);
+                               });
   return absl::OkStatus();
 }
 
@@ -51,22 +52,24 @@ absl::Status RaggedToDenseOperation::StageSplits(const Tensor& row_splits, std::
   return absl::OkStatus();
 }
 
-RaggedToDenseReply RaggedToDenseOperation::MakeReply(const absl::Cord& output) const {
-  return {.output = {plan_.type, plan_.output_shape, output}, .lengths = lengths_};
+RaggedToDenseReply RaggedToDenseOperation::MakeReply(Results& results) const {
+  return {.output = results.Part(plan_.type, plan_.output_shape), .lengths = lengths_};
 }
 
 RaggedTask RaggedToDenseOperation::Task(const JobMemory& memory) const {
   return {.plan = &plan_,
-          .values = memory.input + values_offset_,
-          .row_splits = reinterpret_cast<const int64_t*>(memory.input + splits_offset_),
-          .default_value = default_offset_ ? memory.input + *default_offset_ : nullptr,
+          .values = memory.At(values_),
+          .row_splits = reinterpret_cast<const int64_t*>(memory.At(splits_)),
+          .default_value = default_ ? memory.At(*default_) : nullptr,
           .output = memory.output};
 }
 
 int64_t RaggedToDenseOperation::BookkeepingBytes() const { return LengthsBytes(); }
 
 Job::Sizes RaggedToDenseOperation::sizes() const {
-  return {.input_bytes = staging().bytes(), .output_bytes = plan_.output_bytes};
+  return {.input_bytes = staging().bytes(),
+          .output_bytes = plan_.output_bytes,
+          .stores_output_once = true};
 }
 
 bool RaggedToDenseOperation::SharesLaunchWith(const Job& other) const {

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/strings/cord.h"
 #include "gridsnip/kernels/ragged_plan.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
@@ -14,7 +13,7 @@ namespace gridsnip::server {
 class RaggedToDenseOperation : public Operation {
  public:
   absl::Status Plan(RaggedToDenseRequest request, const ServerLimits& limits);
-  [[nodiscard]] RaggedToDenseReply MakeReply(const absl::Cord& output) const;
+  [[nodiscard]] RaggedToDenseReply MakeReply(Results& results) const;
   [[nodiscard]] RaggedTask Task(const JobMemory& memory) const;
 
   int64_t BookkeepingBytes() const override;
@@ -33,10 +32,9 @@ class RaggedToDenseOperation : public Operation {
 
   RaggedPlan plan_;
   Tensor lengths_;
-  // In the staged input.
-  int64_t values_offset_ = 0;
-  int64_t splits_offset_ = 0;
-  std::optional<int64_t> default_offset_;
+  Input values_;
+  Input splits_;
+  std::optional<Input> default_;
 };
 
 }  // namespace gridsnip::server

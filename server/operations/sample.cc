@@ -13,9 +13,9 @@ absl::Status SampleOperation::Plan(SampleRequest request, const ServerLimits& li
   return absl::OkStatus();
 }
 
-SampleReply SampleOperation::MakeReply(const absl::Cord& output) const {
+SampleReply SampleOperation::MakeReply(Results& results) const {
   const SamplePlan& plan = call_.plan;
-  SampleReply reply{.output = {plan.output_type, plan.output_shape, output},
+  SampleReply reply{.output = results.Part(plan.output_type, plan.output_shape),
                     .layout = plan.output_layout,
                     .channels = plan.settings.channels,
                     .degenerate = plan.degenerate};
@@ -36,7 +36,8 @@ SampleReply SampleOperation::MakeReply(const absl::Cord& output) const {
 Job::Sizes SampleOperation::sizes() const {
   return {.input_bytes = staging().bytes(),
           .output_bytes = call_.plan.output_bytes,
-          .work = call_.plan.samples};
+          .work = call_.plan.samples,
+          .stores_output_once = true};
 }
 
 bool SampleOperation::SharesLaunchWith(const Job& other) const {

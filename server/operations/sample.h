@@ -1,6 +1,5 @@
 #pragma once
 
-#include "absl/strings/cord.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
 #include "gridsnip/server/operations/sample_call.h"
@@ -10,9 +9,9 @@ namespace gridsnip::server {
 class SampleOperation : public Operation {
  public:
   absl::Status Plan(SampleRequest request, const ServerLimits& limits);
-  [[nodiscard]] SampleReply MakeReply(const absl::Cord& output) const;
+  [[nodiscard]] SampleReply MakeReply(Results& results) const;
   [[nodiscard]] SampleTask Task(const JobMemory& memory) const {
-    return call_.Task(memory.input, memory.output);
+    return call_.Task(memory, memory.output);
   }
 
   int64_t BookkeepingBytes() const override { return call_.BookkeepingBytes(); }

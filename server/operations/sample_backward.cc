@@ -50,31 +50,30 @@ absl::Status SampleBackwardOperation::Plan(SampleBackwardRequest request,
     return Invalid("output_gradient has shape ", ShapeText(incoming.shape), "; expected ",
                    ShapeText(call_.plan.output_shape), ", that of the output");
   }
-  output_gradient_offset_ = staging().Add(std::move(incoming));
+  output_gradient_ = staging().Add(std::move(incoming));
   return absl::OkStatus();
 }
 
-SampleBackwardReply SampleBackwardOperation::MakeReply(const absl::Cord& output) const {
+SampleBackwardReply SampleBackwardOperation::MakeReply(Results& results) const {
   const ElementType type = call_.plan.key.source_type;
   SampleBackwardReply reply{.degenerate = call_.plan.degenerate};
   if (plan_.options.sources) {
     int64_t offset = 0;
     for (const Shape& shape : source_shapes_) {
-      const int64_t bytes = *ByteSize("a source", type, shape);
-      reply.source_gradients.push_back({type, shape, output.Subcord(offset, bytes)});
-      offset += bytes;
+      reply.source_gradients.push_back(results.Part(type, shape, offset));
+      offset += *ByteSize("a source", type, shape);
     }
   }
   if (plan_.options.regions) {
-    reply.region_gradient = {CoordinateType(type), regions_shape_,
-                             output.Subcord(RegionGradientOffset(), plan_.region_bytes)};
+    reply.region_gradient =
+        results.Part(CoordinateType(type), regions_shape_, RegionGradientOffset());
   }
   return reply;
 }
 
 GradientTask SampleBackwardOperation::Task(const JobMemory& memory) const {
-  auto* incoming = const_cast<std::byte*>(memory.input) + output_gradient_offset_;
-  return {.forward = call_.Task(memory.input, incoming),
+  auto* incoming = const_cast<std::byte*>(memory.At(output_gradient_));
+  return {.forward = call_.Task(memory, incoming),
           .plan = &plan_,
           .source_gradients = memory.output,
           .region_gradient = memory.output + RegionGradientOffset(),

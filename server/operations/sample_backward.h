@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/strings/cord.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
 #include "gridsnip/server/operations/sample_call.h"
@@ -14,10 +13,11 @@ namespace gridsnip::server {
 class SampleBackwardOperation : public Operation {
  public:
   absl::Status Plan(SampleBackwardRequest request, const ServerLimits& limits);
-  [[nodiscard]] SampleBackwardReply MakeReply(const absl::Cord& output) const;
+  [[nodiscard]] SampleBackwardReply MakeReply(Results& results) const;
   [[nodiscard]] GradientTask Task(const JobMemory& memory) const;
 
   int64_t BookkeepingBytes() const override { return call_.BookkeepingBytes(); }
+  Results::Needs ResultNeeds() const override { return {.parts = std::ssize(source_shapes_) + 1}; }
   Sizes sizes() const override;
   bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;
@@ -33,8 +33,7 @@ class SampleBackwardOperation : public Operation {
   GradientPlan plan_;
   std::vector<Shape> source_shapes_;
   Shape regions_shape_;
-  // In the staged input.
-  int64_t output_gradient_offset_ = 0;
+  Input output_gradient_;
 };
 
 }  // namespace gridsnip::server

@@ -50,7 +50,7 @@ absl::StatusOr<SampleCall> SampleCall::Plan(SampleRequest request, const ServerL
   SampleSpec spec{.kind = request.kind,
                   .regions_shape = request.regions.shape,
                   .options = std::move(request.options)};
-  GRIDSNIP_ASSIGN_OR_RETURN(call.image_offsets,
+  GRIDSNIP_ASSIGN_OR_RETURN(call.images,
                             ListImages(request, limits, spec, reads_pixels ? &staging : nullptr));
   std::vector<int64_t> counts;
   std::vector<int64_t> indices;
@@ -58,8 +58,7 @@ absl::StatusOr<SampleCall> SampleCall::Plan(SampleRequest request, const ServerL
   GRIDSNIP_RETURN_IF_ERROR(ReadList("counts", request.counts, counts, spec.counts));
   GRIDSNIP_RETURN_IF_ERROR(ReadList("indices", request.indices, indices, spec.indices));
   if (ListsCoordinates(spec.kind)) {
-    call.coordinates_offset =
-        staging.AddAs(CoordinateType(spec.source_type), std::move(request.regions));
+    call.coordinates = staging.AddAs(CoordinateType(spec.source_type), std::move(request.regions));
   } else {
     parameters = ReadParameters(request.regions, limits);
     spec.parameters = parameters;
@@ -70,13 +69,13 @@ absl::StatusOr<SampleCall> SampleCall::Plan(SampleRequest request, const ServerL
   return call;
 }
 
-SampleTask SampleCall::Task(const std::byte* input, void* output) const {
+SampleTask SampleCall::Task(const JobMemory& memory, void* output) const {
   SampleTask task{.plan = &plan, .output = output};
   task.sources.resize(plan.sources.size());
-  for (size_t i = 0; i < image_offsets.size(); ++i) {
-    task.sources[i].pixels = input + image_offsets[i];
+  for (size_t i = 0; i < images.size(); ++i) {
+    task.sources[i].pixels = memory.At(images[i]);
   }
-  if (coordinates_offset) task.regions = input + *coordinates_offset;
+  if (coordinates) task.regions = memory.At(*coordinates);
   return task;
 }
 

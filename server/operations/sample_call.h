@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,15 +17,14 @@ struct SampleCall {
   SamplePlan plan;
   int64_t regions = 0;
   std::vector<int64_t> regions_per_source;
-  // In the staged input.
-  std::vector<int64_t> image_offsets;
-  std::optional<int64_t> coordinates_offset;
+  std::vector<Input> images;
+  std::optional<Input> coordinates;
 
   // Adds to `staging` the grid or the points, and the pixels if they will be read.
   static absl::StatusOr<SampleCall> Plan(SampleRequest request, const ServerLimits& limits,
                                          bool reads_pixels, Staging& staging);
 
-  [[nodiscard]] SampleTask Task(const std::byte* input, void* output) const;
+  [[nodiscard]] SampleTask Task(const JobMemory& memory, void* output) const;
   // About what the plan, its tables and the reply's lists take.
   [[nodiscard]] int64_t BookkeepingBytes() const;
 };

@@ -15,8 +15,7 @@ struct Images {
   int64_t channels = 1;
   int64_t count = 1;
   SourceShape shape;
-  // Of the first, in the staged input.
-  int64_t offset = 0;
+  Input first;
 };
 
 absl::StatusOr<Images> OfTensor(Tensor& pixels, Layout layout, Staging* staging) {
@@ -31,7 +30,7 @@ absl::StatusOr<Images> OfTensor(Tensor& pixels, Layout layout, Staging* staging)
   Images images{.type = pixels.type, .shape = {shape[row], shape[row + 1], layout}};
   if (rank > 2) images.channels = ends_in_channels ? shape.back() : shape[row - 1];
   if (rank == 4) images.count = shape[0];
-  if (staging != nullptr) images.offset = staging->Add(std::move(pixels));
+  if (staging != nullptr) images.first = staging->Add(std::move(pixels));
   return images;
 }
 
@@ -44,25 +43,32 @@ absl::StatusOr<Images> OfFile(SampleRequest& request, int64_t index, const Serve
   }
   absl::Cord& file = std::get<EncodedImage>(source.content).file;
   GRIDSNIP_ASSIGN_OR_RETURN(const codecs::ImageHeader header,
-                            codecs::ReadImageHeader(file.Flatten(), request.image_options));
-  if (header.height * header.width > limits.max_decoded_pixels) {
-    return PastLimit("the image is ", header.height, " high and ", header.width,
-                     " wide; the limit is ", limits.max_decoded_pixels,
-                     " pixels (--max-decoded-pixels)");
-  }
+                            ReadHeader(file, request.image_options, limits));
   Images images{
       .type = header.type, .channels = header.channels, .shape = {header.height, header.width}};
   if (staging != nullptr) {
-    images.offset = staging->AddImage(std::move(file), header, request.image_options, index);
+    images.first = staging->AddImage(std::move(file), header, request.image_options, index);
   }
   return images;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<int64_t>> ListImages(SampleRequest& request, const ServerLimits& limits,
-                                                SampleSpec& spec, Staging* staging) {
-  std::vector<int64_t> offsets;
+absl::StatusOr<codecs::ImageHeader> ReadHeader(absl::Cord& file, const ImageOptions& options,
+                                               const ServerLimits& limits) {
+  GRIDSNIP_ASSIGN_OR_RETURN(const codecs::ImageHeader header,
+                            codecs::ReadImageHeader(file.Flatten(), options));
+  if (header.height * header.width > limits.max_decoded_pixels) {
+    return PastLimit("the image is ", header.height, " high and ", header.width,
+                     " wide; the limit is ", limits.max_decoded_pixels,
+                     " pixels (--max-decoded-pixels)");
+  }
+  return header;
+}
+
+absl::StatusOr<std::vector<Input>> ListImages(SampleRequest& request, const ServerLimits& limits,
+                                              SampleSpec& spec, Staging* staging) {
+  std::vector<Input> starts;
   for (int64_t i = 0; i < std::ssize(request.sources); ++i) {
     Source& source = request.sources[i];
     auto* pixels = std::get_if<Tensor>(&source.content);
@@ -86,9 +92,11 @@ absl::StatusOr<std::vector<int64_t>> ListImages(SampleRequest& request, const Se
     if (staging == nullptr) continue;
     const int64_t image_bytes =
         images->shape.height * images->shape.width * spec.channels * ElementSize(spec.source_type);
-    for (int64_t n = 0; n < images->count; ++n) offsets.push_back(images->offset + n * image_bytes);
+    for (int64_t n = 0; n < images->count; ++n) {
+      starts.push_back({images->first.block, images->first.offset + n * image_bytes});
+    }
   }
-  return offsets;
+  return starts;
 }
 
 }  // namespace gridsnip::server

@@ -11,8 +11,12 @@
 namespace gridsnip::server {
 
 // Describes each image of the request's sources in `spec`, without decoding any. Unless `staging`
-// is null, moves their content there, and returns each image's offset.
-absl::StatusOr<std::vector<int64_t>> ListImages(SampleRequest& request, const ServerLimits& limits,
-                                                SampleSpec& spec, Staging* staging);
+// is null, moves their content there, and returns where each image starts.
+absl::StatusOr<std::vector<Input>> ListImages(SampleRequest& request, const ServerLimits& limits,
+                                              SampleSpec& spec, Staging* staging);
+
+// Flattens `file`, and refuses an image that is past the limit.
+absl::StatusOr<codecs::ImageHeader> ReadHeader(absl::Cord& file, const ImageOptions& options,
+                                               const ServerLimits& limits);
 
 }  // namespace gridsnip::server

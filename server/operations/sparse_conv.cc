@@ -12,6 +12,7 @@
 #include "gridsnip/server/memory/buffer_pool.h"
 #include "gridsnip/server/operations/int32.h"
 #include "gridsnip/server/operations/kernel_limits.h"
+#include "gridsnip/server/operations/located.h"
 #ifdef GRIDSNIP_HAS_CUDA
 #include "gridsnip/kernels/cuda/rulebook.h"
 #include "gridsnip/kernels/cuda/sparse_conv.h"
@@ -74,12 +75,12 @@ absl::Status SparseConvOperation::Plan(SparseConvRequest request, const ServerLi
                       .submanifold = request.submanifold};
   GRIDSNIP_RETURN_IF_ERROR(CheckType("filters", request.filters, spec.type));
   filters_shape_ = spec.filters_shape;
-  features_offset_ = staging().Add(std::move(request.features));
-  filters_offset_ = staging().Add(std::move(request.filters));
+  features_ = staging().Add(std::move(request.features));
+  filters_ = staging().Add(std::move(request.filters));
   if (request.bias) {
     GRIDSNIP_RETURN_IF_ERROR(CheckType("bias", *request.bias, spec.type));
     spec.bias_shape = request.bias->shape;
-    bias_offset_ = staging().Add(*std::move(request.bias));
+    bias_ = staging().Add(*std::move(request.bias));
   }
   return std::visit(
       [&](auto& rulebook) {
@@ -112,7 +113,17 @@ absl::Status SparseConvOperation::PlanWith(NeighbourTable table, SparseConvSpec 
                                            const WorkLimits& limits) {
   spec.rulebook_shape = table.neighbours.shape;
   GRIDSNIP_ASSIGN_OR_RETURN(plan_, PlanSparseConv(spec, limits));
-  StageRulebook(std::move(table.neighbours), std::nullopt);
+  if (table.neighbours.place == nullptr) {
+    StageRulebook(std::move(table.neighbours), std::nullopt);
+    return absl::OkStatus();
+  }
+  // The server built it, so its values need no look.
+  const int64_t inputs = Located::Of(table.neighbours).rulebook_inputs.value_or(INT64_MAX);
+  if (inputs > plan_.inputs) {
+    return Invalid("features has ", plan_.inputs, " rows; expected ", inputs,
+                   ", the voxels for which the neighbours were built");
+  }
+  neighbours_ = staging().Add(std::move(table.neighbours));
   return absl::OkStatus();
 }
 
@@ -129,25 +140,25 @@ void SparseConvOperation::StageRulebook(Tensor given, std::optional<Tensor> coun
   const bool is_ready = !plan_.NeedsListing() && given.type == ElementType::kInt32;
   const int64_t copies =
       is_ready ? 0 : 2 * (given.bytes.size() + (counts ? counts->bytes.size() : 0));
-  neighbours_offset_ = staging().AddPiece(
+  neighbours_ = staging().AddPiece(
       plan_.neighbours_bytes, copies,
       [this, given = std::move(given), counts = std::move(counts)](std::byte* to) {
         return WriteNeighbours(plan_, given, counts, reinterpret_cast<int32_t*>(to));
       });
 }
 
-SparseConvReply SparseConvOperation::MakeReply(const absl::Cord& output) const {
-  SparseConvReply reply{.output = {plan_.type, plan_.output_shape, output}};
-  if (voxels_) reply.output_voxels = voxels_->outputs;
+SparseConvReply SparseConvOperation::MakeReply(Results& results) const {
+  SparseConvReply reply{.output = results.Part(plan_.type, plan_.output_shape)};
+  if (voxels_) reply.output_voxels = voxels_->Reply(results);
   return reply;
 }
 
 SparseConvTask SparseConvOperation::Task(const JobMemory& memory) const {
-  const std::byte* neighbours = voxels_ ? memory.workspace : memory.input + neighbours_offset_;
+  const std::byte* neighbours = voxels_ ? memory.workspace : memory.At(neighbours_);
   return {.plan = &plan_,
-          .features = memory.input + features_offset_,
-          .filters = memory.input + filters_offset_,
-          .bias = bias_offset_ ? memory.input + *bias_offset_ : nullptr,
+          .features = memory.At(features_),
+          .filters = memory.At(filters_),
+          .bias = bias_ ? memory.At(*bias_) : nullptr,
           .neighbours = reinterpret_cast<const int32_t*>(neighbours),
           .output = memory.output,
           .workspace = memory.workspace + BuiltRulebookBytes()};
@@ -159,7 +170,7 @@ std::vector<RulebookTask> SparseConvOperation::RulebookTasks(absl::Span<const Jo
     const auto& job = static_cast<const SparseConvOperation&>(*one.job);
     if (!job.voxels_) continue;
     tasks.push_back(
-        job.voxels_->Task(one.input, one.workspace, one.workspace + job.BuiltRulebookBytes()));
+        job.voxels_->Task(one, one.workspace, one.workspace + job.BuiltRulebookBytes()));
   }
   return tasks;
 }
@@ -170,6 +181,11 @@ int64_t SparseConvOperation::BuiltRulebookBytes() const {
 
 int64_t SparseConvOperation::BookkeepingBytes() const {
   return voxels_ ? voxels_->CoordinatesBytes() : 0;
+}
+
+Results::Needs SparseConvOperation::ResultNeeds() const {
+  if (!voxels_) return {};
+  return {.adopted_bytes = voxels_->CoordinatesBytes()};
 }
 
 Job::Sizes SparseConvOperation::sizes() const {

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "absl/strings/cord.h"
 #include "gridsnip/kernels/sparse_conv_plan.h"
 #include "gridsnip/proto/calls.h"
 #include "gridsnip/server/operations/operation.h"
@@ -19,10 +18,11 @@ class SparseConvOperation : public Operation {
   static constexpr bool kPlansQuickly = false;
 
   absl::Status Plan(SparseConvRequest request, const ServerLimits& limits);
-  [[nodiscard]] SparseConvReply MakeReply(const absl::Cord& output) const;
+  [[nodiscard]] SparseConvReply MakeReply(Results& results) const;
   [[nodiscard]] SparseConvTask Task(const JobMemory& memory) const;
 
   int64_t BookkeepingBytes() const override;
+  Results::Needs ResultNeeds() const override;
   Sizes sizes() const override;
   bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;
@@ -46,11 +46,10 @@ class SparseConvOperation : public Operation {
   SparseConvPlan plan_;
   Shape filters_shape_;
   std::optional<VoxelCall> voxels_;
-  // In the staged input.
-  int64_t features_offset_ = 0;
-  int64_t filters_offset_ = 0;
-  std::optional<int64_t> bias_offset_;
-  int64_t neighbours_offset_ = 0;
+  Input features_;
+  Input filters_;
+  std::optional<Input> bias_;
+  Input neighbours_;
 };
 
 }  // namespace gridsnip::server

@@ -20,23 +20,23 @@ absl::StatusOr<VoxelCall> VoxelCall::Plan(const VoxelSet& voxels, const WorkLimi
   call.outputs.spatial_shape = call.plan.output_spatial_shape;
   if (call.plan.submanifold) {
     call.outputs.coordinates = Tensor::Of(shape, std::move(inputs));
-    call.inputs_offset = call.outputs_offset = staging.Add(call.outputs.coordinates);
+    call.staged_inputs = call.staged_outputs = staging.Add(call.outputs.coordinates);
     return call;
   }
   GRIDSNIP_ASSIGN_OR_RETURN(std::vector<int32_t> outputs,
                             cpu::OutputVoxels(call.plan, inputs.data(), limits));
   const int64_t count = std::ssize(outputs) / shape[1];
   call.outputs.coordinates = Tensor::Of({count, shape[1]}, std::move(outputs));
-  call.inputs_offset = staging.Add(Tensor::Of(shape, std::move(inputs)));
-  call.outputs_offset = staging.Add(call.outputs.coordinates);
+  call.staged_inputs = staging.Add(Tensor::Of(shape, std::move(inputs)));
+  call.staged_outputs = staging.Add(call.outputs.coordinates);
   return call;
 }
 
-RulebookTask VoxelCall::Task(const std::byte* input, std::byte* neighbours,
+RulebookTask VoxelCall::Task(const JobMemory& memory, std::byte* neighbours,
                              std::byte* workspace) const {
   return {.plan = &plan,
-          .inputs = reinterpret_cast<const int32_t*>(input + inputs_offset),
-          .outputs = reinterpret_cast<const int32_t*>(input + outputs_offset),
+          .inputs = reinterpret_cast<const int32_t*>(memory.At(staged_inputs)),
+          .outputs = reinterpret_cast<const int32_t*>(memory.At(staged_outputs)),
           .output_count = static_cast<int32_t>(output_count()),
           .neighbours = reinterpret_cast<int32_t*>(neighbours),
           .workspace = workspace};

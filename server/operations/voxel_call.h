@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "gridsnip/kernels/rulebook_plan.h"
 #include "gridsnip/proto/calls.h"
+#include "gridsnip/server/operations/results.h"
 #include "gridsnip/server/operations/staging.h"
 
 namespace gridsnip::server {
@@ -14,17 +15,20 @@ namespace gridsnip::server {
 struct VoxelCall {
   RulebookPlan plan;
   VoxelOutputs outputs;
-  // In the staged input.
-  int64_t inputs_offset = 0;
-  int64_t outputs_offset = 0;
+  Input staged_inputs;
+  Input staged_outputs;
 
   // Adds both lists of coordinates to `staging`. The size of the job depends on the outputs, so
   // they are found here, which can be slow for a few voxels too.
   static absl::StatusOr<VoxelCall> Plan(const VoxelSet& voxels, const WorkLimits& limits,
                                         Staging& staging);
 
-  [[nodiscard]] RulebookTask Task(const std::byte* input, std::byte* neighbours,
+  [[nodiscard]] RulebookTask Task(const JobMemory& memory, std::byte* neighbours,
                                   std::byte* workspace) const;
+
+  [[nodiscard]] VoxelOutputs Reply(Results& results) const {
+    return {results.Adopt(outputs.coordinates), outputs.spatial_shape};
+  }
 
   [[nodiscard]] int64_t output_count() const { return outputs.coordinates.shape[0]; }
   [[nodiscard]] Shape NeighboursShape() const { return {plan.taps, output_count()}; }

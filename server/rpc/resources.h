@@ -7,6 +7,7 @@
 #include "gridsnip/server/engine/engine.h"
 #include "gridsnip/server/memory/budget.h"
 #include "gridsnip/server/options.h"
+#include "gridsnip/server/store/store.h"
 #include "oneapi/tbb/global_control.h"
 #include "oneapi/tbb/info.h"
 #include "oneapi/tbb/task_arena.h"
@@ -21,6 +22,13 @@ struct Resources {
   const std::shared_ptr<Budget> memory = std::make_shared<Budget>(options.limits.memory_bytes);
   // For callers who declare no size. A turn covers one message, until `memory` does.
   const std::shared_ptr<Budget> turns = std::make_shared<Budget>(options.unsized_reads);
+
+  const std::shared_ptr<Budget> resident_memory =
+      std::make_shared<Budget>(options.limits.resident_bytes);
+  Store resident{absl::Seconds(options.limits.resident_seconds)};
+  const std::shared_ptr<Budget> shared_memory =
+      std::make_shared<Budget>(options.limits.shared_bytes);
+  Store shared{absl::InfiniteDuration()};
 
   // TBB leaves a core to the thread that hands out work, but here that thread does not join in.
   tbb::global_control worker_count{tbb::global_control::max_allowed_parallelism,

@@ -1,13 +1,20 @@
 #include "gridsnip/server/rpc/server.h"
 
+#include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "gridsnip/core/status_macros.h"
-#include "gridsnip/proto/convert.h"
 #include "gridsnip/server/rpc/call.h"
-#include "gridsnip/v1/service.grpc.pb.h"
+#include "gridsnip/server/rpc/control_service.h"
+#include "gridsnip/server/rpc/stream.h"
+#include "gridsnip/server/shared/buffer_server.h"
+#include "gridsnip/server/shared/socket_path.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
@@ -18,45 +25,7 @@ namespace gridsnip::server {
 namespace {
 
 constexpr absl::Duration kShutdownGrace = absl::Seconds(10);
-
-using Service = v1::GridsnipService;
-
-using WithoutOperations =
-    Service::WithGenericMethod_Sample<Service::WithGenericMethod_SampleBackward<
-        Service::WithGenericMethod_RaggedToDense<Service::WithGenericMethod_BuildRulebook<
-            Service::WithGenericMethod_SparseConv<Service::Service>>>>>;
-
-// Serves GetInfo, and leaves the operations to OperationService.
-class InfoService final : public Service::WithCallbackMethod_GetInfo<WithoutOperations> {
- public:
-  explicit InfoService(const Resources& resources) : resources_(resources) {}
-
-  grpc::ServerUnaryReactor* GetInfo(grpc::CallbackServerContext* context,
-                                    const v1::GetInfoRequest* /*request*/,
-                                    v1::GetInfoResponse* response) override {
-    const Device::Description& device = resources_.engine.device().description();
-    const Engine::Counters engine = resources_.engine.counters();
-    proto::Write({.version = GRIDSNIP_VERSION,
-                  .device = device.name,
-                  .limits = resources_.options.limits,
-                  .counters = {.requests = resources_.requests,
-                               .refusals = resources_.refusals,
-                               .abandoned = resources_.abandoned,
-                               .launched_requests = engine.launched_jobs,
-                               .launches = engine.launches,
-                               .largest_batch = engine.largest_batch,
-                               .bytes_in_use = resources_.memory->in_use(),
-                               .pooled_bytes = device.host_pool->pooled_bytes(),
-                               .queued = engine.queued}},
-                 *response);
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(grpc::Status::OK);
-    return reactor;
-  }
-
- private:
-  const Resources& resources_;
-};
+constexpr absl::Duration kLongestSweepPeriod = absl::Seconds(5);
 
 class OperationService final : public grpc::CallbackGenericService {
  public:
@@ -66,12 +35,24 @@ class OperationService final : public grpc::CallbackGenericService {
       grpc::GenericCallbackServerContext* context) override {
     const Method* method = FindMethod(context->method());
     if (method == nullptr) return CallbackGenericService::CreateReactor(context);
+    if (method->is_stream) return streams_.Start(*method, *context);
     return StartCall(resources_, *method, *context);
   }
 
+  void Drain() { streams_.Drain(); }
+
  private:
   Resources& resources_;
+  Streams streams_{resources_};
 };
+
+// gRPC would take the file over from a server that is using it.
+absl::Status ClaimIfUnixSocket(std::string_view address) {
+  if (!absl::ConsumePrefix(&address, "unix://") && !absl::ConsumePrefix(&address, "unix:")) {
+    return absl::OkStatus();
+  }
+  return ClaimSocketPath(std::string(address));
+}
 
 void ConfigureTransport(const ServerOptions& options, grpc::ServerBuilder& builder) {
   const ServerLimits& limits = options.limits;
@@ -94,35 +75,48 @@ class GrpcServer final : public Server {
  public:
   GrpcServer(const ServerOptions& options, std::unique_ptr<Device> device,
              std::function<void(const absl::Status&)> on_fatal)
-      : resources_{options, Engine(std::move(device),
+      : resources_{options, Engine(std::move(device), options.max_batch,
                                    [this, on_fatal = std::move(on_fatal)](const absl::Status& why) {
                                      server_->GetHealthCheckService()->Shutdown();
                                      on_fatal(why);
                                    })} {}
 
   ~GrpcServer() override {
+    stopping_.Notify();
     if (server_ == nullptr) return;
     server_->GetHealthCheckService()->Shutdown();
+    operations_.Drain();
     server_->Shutdown(absl::ToChronoTime(absl::Now() + kShutdownGrace));
   }
 
   absl::Status Listen() {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    address_ = resources_.options.listen;
-    int port = 0;
+    const ServerOptions& options = resources_.options;
+    if (!options.shared_memory_socket.empty()) {
+      GRIDSNIP_ASSIGN_OR_RETURN(
+          buffers_, BufferServer::Start(options.shared_memory_socket, resources_.engine.device(),
+                                        resources_.shared_memory, resources_.shared));
+    }
     grpc::ServerBuilder builder;
-    ConfigureTransport(resources_.options, builder);
-    builder.AddListeningPort(address_, grpc::InsecureServerCredentials(), &port);
-    builder.RegisterService(&info_);
+    ConfigureTransport(options, builder);
+    address_ = options.listen.front();
+    int port = 0;
+    for (const std::string& address : options.listen) {
+      GRIDSNIP_RETURN_IF_ERROR(ClaimIfUnixSocket(address));
+      builder.AddListeningPort(address, grpc::InsecureServerCredentials(),
+                               &address == &options.listen.front() ? &port : nullptr);
+    }
+    builder.RegisterService(&control_);
     builder.RegisterCallbackGenericService(&operations_);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
       return absl::FailedPreconditionError(
-          absl::StrCat("cannot listen on ", absl::CHexEscape(address_),
+          absl::StrCat("cannot listen on ", absl::CHexEscape(absl::StrJoin(options.listen, " or ")),
                        ": it is in use, or is no address of this machine; see --listen"));
     }
-    server_->GetHealthCheckService()->SetServingStatus(Service::service_full_name(), true);
+    server_->GetHealthCheckService()->SetServingStatus(v1::GridsnipService::service_full_name(),
+                                                       true);
     if (address_.ends_with(":0")) address_.replace(address_.size() - 1, 1, absl::StrCat(port));
     return absl::OkStatus();
   }
@@ -130,11 +124,22 @@ class GrpcServer final : public Server {
   const std::string& address() const override { return address_; }
 
  private:
+  void RemoveExpiredTensors() {
+    const absl::Duration period = std::min(
+        kLongestSweepPeriod, absl::Seconds(resources_.options.limits.resident_seconds) / 4);
+    while (!stopping_.WaitForNotificationWithTimeout(period)) {
+      resources_.resident.RemoveExpired(absl::Now());
+    }
+  }
+
   Resources resources_;
-  InfoService info_{resources_};
+  ControlService control_{resources_};
   OperationService operations_{resources_};
   std::string address_;
+  std::unique_ptr<BufferServer> buffers_;
   std::unique_ptr<grpc::Server> server_;
+  absl::Notification stopping_;
+  std::jthread sweeper_{[this] { RemoveExpiredTensors(); }};
 };
 
 }  // namespace

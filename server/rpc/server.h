@@ -22,7 +22,7 @@ class Server {
   // Takes no more calls, gives those that are in a few seconds, and cancels the rest.
   virtual ~Server() = default;
 
-  // With the chosen port in place of 0.
+  // The first that it listens on, with the chosen port in place of 0.
   [[nodiscard]] virtual const std::string& address() const = 0;
 };
 

@@ -36,9 +36,9 @@ class ScriptedDevice final : public Device {
   }
 
   const Description& description() const override { return description_; }
-  int64_t ScratchBytes(const Job::Sizes& sizes) const override { return sizes.output_bytes; }
+  int64_t ScratchBytes(const JobBlocks& blocks) const override { return blocks.output.bytes; }
 
-  absl::Status Run(int lane, absl::Span<const JobMemory> batch) override {
+  absl::Status Run(int lane, absl::Span<const JobBlocks* const> batch) override {
     if (hold_next.exchange(false)) {
       held.Notify();
       released.WaitForNotification();
@@ -82,7 +82,7 @@ class ServerTest : public ::testing::Test {
   std::atomic<int> fatal_errors = 0;
   ScriptedDevice* device = new ScriptedDevice;
   std::unique_ptr<Server> server =
-      Server::Start({.listen = "127.0.0.1:0"}, std::unique_ptr<Device>(device),
+      Server::Start({.listen = {"127.0.0.1:0"}}, std::unique_ptr<Device>(device),
                     [this](const absl::Status&) { ++fatal_errors; })
           .value();
   Client client{server->address()};
@@ -164,7 +164,7 @@ TEST_F(ServerTest, ALostDeviceTurnsHealthRedAndFailsCallsAsRetryable) {
 
 [[noreturn]] void ServeOnALostDevice() {
   const std::string address = absl::StrCat("unix-abstract:gridsnip-test-", getpid());
-  std::_Exit(Serve({.listen = address}, [&](const ServerOptions&) -> std::unique_ptr<Device> {
+  std::_Exit(Serve({.listen = {address}}, [&](const ServerOptions&) -> std::unique_ptr<Device> {
     std::thread([&] {
       while (!Client(address).Sample(BoxesRequest(1)).ok()) {
       }

@@ -1,0 +1,146 @@
+#include "gridsnip/server/rpc/exchange.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "gridsnip/core/status_macros.h"
+#include "gridsnip/server/rpc/admission.h"
+#include "gridsnip/server/rpc/places.h"
+
+namespace gridsnip::server {
+
+Exchange::Exchange(Resources& resources, const Method& method)
+    : resources_(resources), method_(method) {
+  ++resources_.requests;
+}
+
+void Exchange::Begin() {
+  received_ = absl::Now();
+  request_bytes_ = message_.Length();
+  Continue(&Exchange::Parse, /*quick=*/request_bytes_ <= kSmallMessageBytes);
+}
+
+void Exchange::Parse() {
+  handler_ = method_.make_handler();
+  if (const absl::Status status = handler_->Parse(message_, envelope_); !status.ok())
+    return Fail(status);
+  deadline = std::min(deadline, received_ + envelope_.timeout);
+  const absl::StatusOr<HostCopies> copies = Locate(*handler_, resources_);
+  if (!copies.ok()) return Fail(copies.status());
+  copies_to_host_ = copies->tensors > 0;
+  request_bytes_ += copies->bytes;
+  Continue(&Exchange::Plan, /*quick=*/method_.plans_quickly && !copies_to_host_);
+}
+
+void Exchange::Plan() {
+  if (Abandoned(absl::Now())) return Fail(AbandonedStatus(*this));
+  const auto plan = [&] {
+    if (copies_to_host_) {
+      GRIDSNIP_RETURN_IF_ERROR(GrowTo(kCallBytes + request_bytes_));
+      GRIDSNIP_RETURN_IF_ERROR(CopyToHost(*handler_, resources_.engine));
+    }
+    const Device::Description& device = resources_.engine.device().description();
+    handler_->operation().staging().DecodeJpegsWith(device.jpeg_decoder.get());
+    return handler_->Plan(limits());
+  };
+  if (const absl::Status status = plan(); !status.ok()) return Fail(status);
+
+  const Staging& staging = handler_->operation().staging();
+  const int64_t needed = StagedBytes() + request_bytes_ + staging.scratch_bytes();
+  // One that holds memory must not wait for more.
+  const bool may_wait = memory_.amount() == 0;
+  if (const absl::Status status = GrowTo(needed); !status.ok()) {
+    if (!may_wait || !absl::IsUnavailable(status)) return Fail(status);
+    return resources_.memory->Wait(needed, cancelled, [this](std::optional<Reservation> granted) {
+      if (granted) memory_ = *std::move(granted);
+      // This may be deep inside gRPC, which has just let go of a reply.
+      on_worker_ = false;
+      Continue(&Exchange::Stage, /*quick=*/false);
+    });
+  }
+  OnSized(needed);
+  Continue(&Exchange::Stage, /*quick=*/staging.IsQuick());
+}
+
+void Exchange::Stage() {
+  turn_ = {};
+  if (Abandoned(absl::Now())) return Fail(AbandonedStatus(*this));
+  Operation& operation = handler_->operation();
+  auto delivery = Delivery::Prepare(handler_->result_place(), operation, resources_);
+  if (!delivery.ok()) return Fail(delivery.status());
+  delivery_ = *std::move(delivery);
+
+  Staging& staging = operation.staging();
+  Engine& engine = resources_.engine;
+  if (const absl::Status status = staging.Allocate(engine.device().description()); !status.ok()) {
+    return Fail(engine.Diagnose(status));
+  }
+  if (const absl::Status status = staging.Write(); !status.ok()) return Fail(status);
+  staging.DecodeOnGpu([this](const absl::Status& decoded) { Submit(decoded); });
+}
+
+void Exchange::Submit(const absl::Status& decoded) {
+  if (absl::IsInvalidArgument(decoded)) return Fail(decoded);
+  if (!decoded.ok()) return Fail(resources_.engine.Diagnose(decoded));
+  memory_.ShrinkTo(StagedBytes());
+  prepared_ = absl::Now();
+  Operation& operation = handler_->operation();
+  resources_.engine.Submit(*this,
+                           {&operation, operation.staging().TakeBlocks(), delivery_->output()});
+}
+
+void Exchange::OnResult(absl::StatusOr<JobResult> result) {
+  if (!result.ok()) return Fail(result.status());
+  // Nobody would learn the handle.
+  if (handler_->result_place().storage == Storage::kResident && Abandoned(result->ended)) {
+    return Fail(AbandonedStatus(*this));
+  }
+  memory_.ShrinkTo(kCallBytes + handler_->operation().BookkeepingBytes() + result->output.bytes);
+  delivery_->Receive(std::move(result->output), std::move(memory_));
+  CallStats stats{.device = resources_.engine.device().description().name,
+                  .batch_size = result->batch_size,
+                  .receive = received_ - arrived_,
+                  .prepare = prepared_ - received_,
+                  .queue = result->started - prepared_,
+                  .run = result->ended - result->started};
+  const absl::Status status = handler_->Reply(*delivery_, std::move(stats), envelope_, message_);
+  if (!status.ok()) return Fail(status);
+  handler_.reset();
+  delivery_.reset();
+  OnReply();
+}
+
+void Exchange::Fail(const absl::Status& status) {
+  CountFailure(resources_, status);
+  message_.Clear();
+  handler_.reset();
+  delivery_.reset();
+  memory_ = {};
+  turn_ = {};
+  OnFailure(status);
+}
+
+void Exchange::Continue(void (Exchange::*step)(), bool quick) {
+  if (quick || on_worker_) return (this->*step)();
+  on_worker_ = true;
+  resources_.workers.enqueue([this, step] { (this->*step)(); });
+}
+
+absl::Status Exchange::GrowTo(int64_t bytes) {
+  GRIDSNIP_RETURN_IF_ERROR(CheckCouldFit(limits(), bytes));
+  if (memory_.amount() > 0) return memory_.TryGrowTo(bytes) ? absl::OkStatus() : NoRoom(limits());
+  std::optional<Reservation> memory = resources_.memory->TryReserve(bytes);
+  if (!memory) return NoRoom(limits());
+  memory_ = *std::move(memory);
+  return absl::OkStatus();
+}
+
+int64_t Exchange::StagedBytes() const {
+  const Operation& operation = handler_->operation();
+  const Job::Sizes sizes = operation.sizes();
+  return kCallBytes + operation.BookkeepingBytes() + sizes.input_bytes + sizes.output_bytes +
+         sizes.cpu_workspace_bytes;
+}
+
+}  // namespace gridsnip::server
