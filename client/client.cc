@@ -49,8 +49,10 @@ std::future<absl::StatusOr<Reply>> FutureOf(Start start) {
 
 }  // namespace
 
-class Client::Connection : public std::enable_shared_from_this<Connection> {
+class client::Connection : public std::enable_shared_from_this<Connection> {
  public:
+  template <typename Reply>
+  using Callback = Client::Callback<Reply>;
   using Methods = class v1::GridsnipService::Stub::async;
   template <typename Request, typename Response>
   using Method = void (Methods::*)(grpc::ClientContext*, const Request*, Response*,
@@ -110,6 +112,8 @@ class Client::Connection : public std::enable_shared_from_this<Connection> {
   const std::shared_ptr<grpc::Channel> channel_;
   v1::GridsnipService::Stub stub_;
 };
+
+using client::Connection;
 
 Client::Client(std::string_view address) : connection_(std::make_shared<Connection>(address)) {}
 

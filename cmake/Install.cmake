@@ -34,8 +34,8 @@ if(GRIDSNIP_SERVICE)
   list(APPEND parts client)
   gridsnip_install_part(client
     TARGETS gridsnip_client gridsnip_proto
-    HEADERS client/batch_norm.h client/borrow.h client/client.h client/rounding.h client/torch.h
-            proto/calls.h proto/place.h)
+    HEADERS client/batch_norm.h client/borrow.h client/client.h client/rounding.h
+            client/shared_buffer.h client/torch.h proto/calls.h proto/place.h)
   install(TARGETS gridsnip gridsnip-load gridsnip-server)
   install(DIRECTORY proto/gridsnip DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
