@@ -43,8 +43,11 @@ class CpuDevice final : public Device {
     std::vector<JobMemory> launch;
     launch.reserve(batch.size());
     for (const JobBlocks* one : batch) {
-      launch.push_back({one->job, {}, one->output.data.get(), one->scratch.get()});
-      for (const Block& input : one->inputs) launch.back().input_blocks.push_back(input.data.get());
+      JobMemory& memory = launch.emplace_back();
+      memory.job = one->job;
+      for (const Block& input : one->inputs) memory.input_blocks.push_back(input.data.get());
+      memory.output = one->output.data.get();
+      memory.workspace = one->scratch.get();
     }
     launch[0].job->RunOnCpu(launch);
     return absl::OkStatus();
