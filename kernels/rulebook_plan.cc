@@ -10,7 +10,7 @@
 
 #include "absl/random/random.h"
 #include "gridsnip/core/status_macros.h"
-#include "gridsnip/kernels/cpu/voxel_table.h"
+#include "gridsnip/kernels/cpu/voxel_chains.h"
 
 namespace gridsnip {
 namespace {
@@ -184,13 +184,18 @@ absl::Status CheckVoxels(const RulebookPlan& plan, const int32_t* coordinates) {
     return Invalid(VoxelText(window, coordinates, index),
                    "; expected a batch index, then a cell inside spatial_shape ", ShapeText(shape));
   }
-  const auto slots = std::make_unique_for_overwrite<uint64_t[]>(plan.slots);
-  const VoxelTable table =
-      RulebookTask{.plan = &plan, .inputs = coordinates, .workspace = slots.get()}.table();
-  const int32_t repeat = cpu::FillTable(window, table, plan.inputs);
-  if (repeat == plan.inputs) return absl::OkStatus();
-  return Invalid(VoxelText(window, coordinates, repeat), ", the same as coordinates[",
-                 table.Find(window, window.Read(coordinates, repeat)), "]; expected no repeats");
+  using cpu::VoxelChains;
+  const auto storage =
+      std::make_unique_for_overwrite<int32_t[]>(VoxelChains::StorageFor(plan.inputs));
+  const VoxelChains chains(window, coordinates, plan.inputs, plan.seed, storage.get());
+  chains.Fill();
+  for (int32_t index = 0; index < plan.inputs; ++index) {
+    const int32_t twin = chains.EarlierTwin(index);
+    if (twin == VoxelChains::kEnd) continue;
+    return Invalid(VoxelText(window, coordinates, index), ", the same as coordinates[", twin,
+                   "]; expected no repeats");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gridsnip

@@ -26,7 +26,7 @@ struct RulebookPlan {
   int32_t reach = 0;
   // D values, as a dense convolution would give. Empty when the options have no spatial shape.
   Shape output_spatial_shape;
-  // Of the VoxelTable: a power of two, and at least four times the inputs.
+  // Of the hash table in the workspace: a power of two, and at least four times the inputs.
   int64_t slots = 0;
   uint64_t seed = 0;
 
@@ -57,11 +57,6 @@ struct RulebookTask {
   void* workspace = nullptr;
   // Where a GPU reports a bad voxel, which then feeds nothing.
   Fault* fault = nullptr;
-
-  [[nodiscard]] VoxelTable table() const {
-    return {static_cast<uint64_t*>(workspace), static_cast<uint64_t>(plan->slots - 1), plan->seed,
-            inputs};
-  }
 };
 
 }  // namespace gridsnip

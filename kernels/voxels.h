@@ -1,4 +1,4 @@
-// Which voxel feeds which, and how voxels are hashed, for both devices.
+// Which voxel feeds which, for both devices.
 #pragma once
 
 #include <array>
@@ -78,7 +78,7 @@ struct VoxelWindow {
   [[nodiscard]] GRIDSNIP_SHARED int32_t OutputAlong(int d, int32_t at, int32_t k) const {
     const int32_t scaled = at + padding[d] - k * dilation[d];
     const int32_t output = scaled / stride[d];
-    return (output * stride[d] == scaled) & (output < output_shape[d]) ? output : -1;
+    return output * stride[d] == scaled && output < output_shape[d] ? output : -1;
   }
 
   // Calls `visit(key)` for each output of a regular convolution that `input` feeds.
@@ -119,51 +119,5 @@ GRIDSNIP_SHARED uint64_t Scramble(uint64_t key) {
   key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
   return key ^ (key >> 32);
 }
-
-// An open-addressed table from the coordinates of inputs to their numbers. A slot holds half of a
-// hash above a number, so that most misses read no coordinates. Slots start as kEmpty.
-struct VoxelTable {
-  static constexpr uint64_t kEmpty = ~uint64_t{0};
-
-  uint64_t* slots = nullptr;
-  uint64_t mask = 0;
-  // Random, so that no fixed set of voxels is slow. It changes no result.
-  uint64_t seed = 0;
-  const int32_t* coordinates = nullptr;
-
-  [[nodiscard]] GRIDSNIP_SHARED uint64_t HashOf(const Voxel& voxel) const {
-    const auto join = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
-    return Scramble(Scramble(join(voxel.batch, voxel.at[0]) ^ seed) +
-                    join(voxel.at[1], voxel.at[2]));
-  }
-
-  [[nodiscard]] GRIDSNIP_SHARED bool Holds(const VoxelWindow& window, uint64_t slot, uint64_t hash,
-                                           const Voxel& voxel) const {
-    return (slot ^ hash) >> 32 == 0 &&
-           window.Read(coordinates, static_cast<uint32_t>(slot)) == voxel;
-  }
-
-  // False for a repeat. `claim(slot, entry)` fills a slot if it is empty, and returns what it held.
-  template <typename Claim>
-  GRIDSNIP_SHARED bool Insert(const VoxelWindow& window, const Voxel& voxel, int32_t index,
-                              Claim claim) const {
-    const uint64_t hash = HashOf(voxel);
-    for (uint64_t at = hash;; ++at) {
-      const uint64_t held =
-          claim(&slots[at & mask], hash >> 32 << 32 | static_cast<uint32_t>(index));
-      if (held == kEmpty) return true;
-      if (Holds(window, held, hash, voxel)) return false;
-    }
-  }
-
-  // -1 when it is not there.
-  [[nodiscard]] GRIDSNIP_SHARED int32_t Find(const VoxelWindow& window, const Voxel& voxel) const {
-    const uint64_t hash = HashOf(voxel);
-    for (uint64_t at = hash;; ++at) {
-      const uint64_t held = slots[at & mask];
-      if (held == kEmpty || Holds(window, held, hash, voxel)) return static_cast<int32_t>(held);
-    }
-  }
-};
 
 }  // namespace gridsnip

@@ -5,12 +5,17 @@
 #include <cstring>
 
 #include "gridsnip/kernels/cpu/pieces.h"
+#include "hwy/cache_control.h"
+#include "hwy/highway.h"
 
 namespace gridsnip::cpu {
 namespace {
 
 // Stays in the first-level cache between its fill and its copies.
 constexpr int64_t kPieceBytes = 16 << 10;
+// A larger output would not stay in the caches, so it is written around them.
+constexpr int64_t kMostCachedBytes = 16 << 20;
+constexpr int kVectorBytes = 16;
 
 // Writes the default over `size` bytes of the output from `begin`.
 void FillDefault(const RaggedTask& task, int64_t begin, int64_t size, std::byte* piece) {
@@ -42,6 +47,32 @@ void Compose(const RaggedTask& task, int64_t begin, int64_t size, std::byte* pie
   }
 }
 
+// Spares the memory the reading of lines that are about to be overwritten.
+void ComposeAndStream(const RaggedTask& task, int64_t begin, std::byte* piece) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<uint8_t, kVectorBytes> d;
+  alignas(64) uint8_t staged[kPieceBytes];
+  Compose(task, begin, kPieceBytes, reinterpret_cast<std::byte*>(staged));
+  for (int64_t at = 0; at < kPieceBytes; at += hn::Lanes(d)) {
+    hn::Stream(hn::Load(d, staged + at), d, reinterpret_cast<uint8_t*>(piece) + at);
+  }
+}
+
+void WritePieces(const RaggedTask& task, int64_t first, int64_t end) {
+  const int64_t bytes = task.plan->output_bytes;
+  auto* output = static_cast<std::byte*>(task.output);
+  const bool streams =
+      bytes > kMostCachedBytes && reinterpret_cast<uintptr_t>(output) % kVectorBytes == 0;
+  for (int64_t begin = first * kPieceBytes; begin < end * kPieceBytes; begin += kPieceBytes) {
+    if (streams && begin + kPieceBytes <= bytes) {
+      ComposeAndStream(task, begin, output + begin);
+    } else {
+      Compose(task, begin, std::min(kPieceBytes, bytes - begin), output + begin);
+    }
+  }
+  if (streams) hwy::FlushStream();
+}
+
 }  // namespace
 
 void RaggedToDense(absl::Span<const RaggedTask> tasks, ParallelFor parallel_for) {
@@ -51,11 +82,7 @@ void RaggedToDense(absl::Span<const RaggedTask> tasks, ParallelFor parallel_for)
     pieces.Add((bytes + kPieceBytes - 1) / kPieceBytes, bytes / 16 + 4 * task.plan->rows);
   }
   pieces.Run(parallel_for, [&](size_t index, int64_t first, int64_t end) {
-    const RaggedTask& task = tasks[index];
-    for (int64_t begin = first * kPieceBytes; begin < end * kPieceBytes; begin += kPieceBytes) {
-      Compose(task, begin, std::min(kPieceBytes, task.plan->output_bytes - begin),
-              static_cast<std::byte*>(task.output) + begin);
-    }
+    WritePieces(tasks[index], first, end);
   });
 }
 

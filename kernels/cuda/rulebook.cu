@@ -4,6 +4,7 @@
 
 #include "gridsnip/kernels/cuda/job_list.cuh"
 #include "gridsnip/kernels/cuda/rulebook.h"
+#include "gridsnip/kernels/cuda/voxel_table.cuh"
 #include "gridsnip/kernels/fault.h"
 
 namespace gridsnip::cuda {
@@ -13,10 +14,6 @@ constexpr int kThreads = 256;
 constexpr uint64_t kEmpty = VoxelTable::kEmpty;
 
 int64_t BlocksFor(int64_t count) { return DivideUp<int64_t>(count, kThreads); }
-
-__device__ __forceinline__ uint64_t Claim(uint64_t* slot, uint64_t entry) {
-  return atomicCAS(reinterpret_cast<unsigned long long*>(slot), kEmpty, entry);
-}
 
 absl::Status Empty(void* slots, int64_t bytes, cudaStream_t stream) {
   return ToStatus(cudaMemsetAsync(slots, 0xff, bytes, stream), "clear a hash table");
@@ -39,7 +36,7 @@ __global__ void __launch_bounds__(kThreads) InsertKernel(JobList<RulebookJob> jo
   const auto index = static_cast<int32_t>(input);
   const Voxel voxel = job.window.Read(job.table.coordinates, index);
   if (!job.window.HoldsInput(voxel)) return Report(job.fault, {Problem::kVoxelOutside, index});
-  if (!job.table.Insert(job.window, voxel, index, Claim)) {
+  if (!job.table.Insert(job.window, voxel, index)) {
     Report(job.fault, {Problem::kRepeatedVoxel, index});
   }
 }
@@ -81,7 +78,7 @@ __global__ void __launch_bounds__(kThreads)
     uint64_t held = 0;
     uint64_t at = Scramble(key ^ seed);
     do {
-      held = Claim(&slots[at++ & mask], key);
+      held = VoxelTable::Claim(&slots[at++ & mask], key);
     } while (held != kEmpty && held != static_cast<uint64_t>(key));
     if (held != kEmpty) return;
     keys[atomicAdd(reinterpret_cast<unsigned long long*>(&totals->last_index), 1) + 1] = key;
@@ -150,13 +147,15 @@ absl::Status FindNeighbours(absl::Span<const RulebookTask> tasks, UploadTables u
   JobLaunch<RulebookJob> find;
   for (const RulebookTask& task : tasks) {
     const RulebookPlan& plan = *task.plan;
-    const RulebookJob job = {.window = plan.window,
-                             .table = task.table(),
-                             .outputs = task.outputs,
-                             .neighbours = task.neighbours,
-                             .fault = task.fault,
-                             .input_count = static_cast<uint32_t>(plan.inputs),
-                             .output_count = static_cast<uint32_t>(task.output_count)};
+    const RulebookJob job = {
+        .window = plan.window,
+        .table = {static_cast<uint64_t*>(task.workspace), static_cast<uint64_t>(plan.slots - 1),
+                  plan.seed, task.inputs},
+        .outputs = task.outputs,
+        .neighbours = task.neighbours,
+        .fault = task.fault,
+        .input_count = static_cast<uint32_t>(plan.inputs),
+        .output_count = static_cast<uint32_t>(task.output_count)};
     GRIDSNIP_RETURN_IF_ERROR(Empty(task.workspace, plan.workspace_bytes(), stream));
     insert.Add(job, BlocksFor(plan.inputs));
     find.Add(job, BlocksFor(task.output_count) * (plan.taps / plan.window.kernel[2]));
