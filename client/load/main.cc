@@ -1,4 +1,7 @@
 // gridsnip-load: puts a server under load, and checks its replies.
+#include <unistd.h>
+
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <string>
@@ -6,90 +9,173 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/escaping.h"
-#include "gridsnip/client/load/closed_loop.h"
+#include "absl/strings/str_join.h"
+#include "gridsnip/client/load/plot.h"
 #include "gridsnip/client/load/report.h"
+#include "gridsnip/client/load/sweep.h"
 #include "gridsnip/core/names.h"
 
 namespace gridsnip::load {
 namespace {
 
 constexpr int kUsageError = 2;
-constexpr int kMostClients = 4096;
+constexpr absl::Duration kLongest = absl::Hours(24);
 
 constexpr char kExamples[] = R"(Examples:
   gridsnip-load
-  gridsnip-load --scenario pages-jpeg --concurrency 32 --duration 30 --json result.json)";
-
-constexpr auto kScenarios = EnumNames(Scenario{});
+  gridsnip-load --scenario small --transport stream --clients 1,4,16,64 --plot small.svg
+  gridsnip-load --scenario pages-jpeg --images scans/ --rate 50,100,200 --json result.json
+  gridsnip-load --scenario faces --p99-limit 20ms)";
 
 struct Arguments {
-  LoadOptions load;
-  std::vector<std::string> scenarios{kScenarios.begin(), kScenarios.end()};
-  uint64_t seed = 1;
+  SweepOptions sweep;
+  std::vector<std::string> images;
   std::string json;
+  std::string plot;
+  bool progress = isatty(STDERR_FILENO) == 1;
 };
 
-void AddFlags(CLI::App& app, Arguments& arguments) {
-  LoadOptions& load = arguments.load;
-  const auto add_seconds = [&app](const char* flag, absl::Duration& target, const char* help) {
-    const auto parse = [flag, &target](double seconds) {
-      if (!(seconds > 0)) throw CLI::ValidationError(flag, "expected more than 0 seconds");
-      target = absl::Seconds(seconds);
-    };
-    return app.add_option_function<double>(flag, parse, help)
-        ->type_name("SECONDS")
-        ->default_str(absl::StrCat(ToDoubleSeconds(target)));
+// `names` are in the order of the target's enumerators.
+template <typename Target>
+CLI::Option* AddChoice(CLI::App& app, const char* flag, Target& target,
+                       absl::Span<const std::string_view> names, const char* help) {
+  const auto to_number = [words =
+                              std::vector(names.begin(), names.end())](const std::string& word) {
+    const auto found = std::ranges::find(words, word);
+    if (found != words.end()) return absl::StrCat(found - words.begin());
+    throw CLI::ValidationError(absl::StrCat(word, " is not one of ", absl::StrJoin(words, ", ")));
   };
-  app.add_option("--server", load.address, "Where to send the load")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  app.add_option("--scenario", arguments.scenarios, "Runs these in turn (default: all)")
-      ->delimiter(',')
-      ->check(CLI::IsMember(arguments.scenarios))
-      ->type_name("NAME");
-  app.add_option("--concurrency", load.concurrency, "Clients, each with its own connection")
-      ->check(CLI::Range(1, kMostClients).description(""))
-      ->capture_default_str();
-  const CLI::Option* duration = add_seconds("--duration", load.duration, "Of each scenario");
-  app.add_option_function<int>(
-         "--requests",
-         [&load, duration](int requests) {
-           load.requests = requests;
-           if (duration->empty()) load.duration = absl::InfiniteDuration();
-         },
-         "Ends after this many, in place of the default duration")
-      ->check(CLI::Range(1, INT_MAX).description(""));
-  app.add_option("--warm-up", load.warm_up_requests, "Untimed requests by each client")
-      ->check(CLI::Range(0, INT_MAX).description(""))
-      ->capture_default_str();
-  add_seconds("--deadline", load.call.timeout, "Of each request");
-  app.add_option("--seed", arguments.seed, "Of the images and regions")->capture_default_str();
-  app.add_option("--json", arguments.json, "Also writes the results here")->type_name("FILE");
+  return app.add_option(flag, target, help)
+      ->transform(to_number)
+      ->type_name(absl::StrJoin(names, "|"));
 }
 
-absl::Status Run(const Arguments& arguments) {
-  const LoadOptions& load = arguments.load;
-  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info, Client(load.address).GetInfo(load.call));
-  std::cout << absl::CHexEscape(absl::StrCat(load.address, ", on ", info.device)) << "\n"
-            << TableHeader() << std::flush;
-  absl::Status verdict;
-  std::vector<Measurement> measurements;
-  for (const std::string& name : arguments.scenarios) {
-    GRIDSNIP_ASSIGN_OR_RETURN(const Scenario scenario, ParseName<Scenario>("--scenario", name));
-    GRIDSNIP_ASSIGN_OR_RETURN(const auto exchanges, VerifyScenario(scenario, arguments.seed, load));
-    GRIDSNIP_ASSIGN_OR_RETURN(Measurement measurement, RunClosedLoop(exchanges, load));
-    measurement.scenario = name;
-    std::cout << TableRow(measurement) << std::flush;
-    if (!measurement.first_error.empty()) {
-      verdict.Update(absl::UnknownError(absl::StrCat(name, ": ", measurement.first_error)));
+// Unlike CLI::Range, it refuses NaN.
+CLI::Validator Between(double least, double most) {
+  const auto check = [=](const std::string& text) -> std::string {
+    double value = 0;
+    if (absl::SimpleAtod(text, &value) && value >= least && value <= most) return "";
+    return absl::StrCat(text, " is not a number from ", least, " to ", most);
+  };
+  return {check, ""};
+}
+
+template <typename Target>
+CLI::Option* AddTime(CLI::App& app, const char* flag, Target& target, absl::Duration least,
+                     const char* help) {
+  const auto parse = [=, &target](const std::string& text) {
+    absl::Duration time;
+    if (!(absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time)) ||
+        time < least || time > kLongest) {
+      throw CLI::ValidationError(flag, absl::StrCat(text, " is not a time from ", least, " to ",
+                                                    kLongest, ", such as 0.5 or 20ms"));
     }
-    measurements.push_back(std::move(measurement));
+    target = time;
+  };
+  return app.add_option_function<std::string>(flag, parse, help)->type_name("SECONDS");
+}
+
+void AddTrafficFlags(CLI::App& app, Arguments& arguments) {
+  SweepOptions& sweep = arguments.sweep;
+  Route& route = sweep.run.route;
+  app.option_defaults()->group("TRAFFIC");
+  app.add_option("--server", route.address, "Where to send the load")
+      ->type_name("HOST:PORT|unix:PATH")
+      ->capture_default_str();
+  AddChoice(app, "--scenario", sweep.scenarios, EnumNames(Scenario{}),
+            "A list runs each in turn (default: the first four)")
+      ->delimiter(',');
+  app.add_option("--regions", sweep.scenario.regions, "In a request; or its rows, or its voxels")
+      ->check(Between(1, 100'000));
+  app.add_option("--images", arguments.images, "JPEG or PNG files, or folders of them, to cut from")
+      ->type_name("PATH");
+  AddChoice(app, "--transport", route.transport, EnumNames(Transport{}), "Default: unary");
+  AddChoice(app, "--inputs", sweep.inputs, kStorageNames, "Default: the scenario's own");
+  AddChoice(app, "--outputs", route.outputs, kStorageNames, "Default: inline");
+  app.add_option("--seed", sweep.run.seed, "Of the inputs and the arrivals")->capture_default_str();
+}
+
+void AddLoadFlags(CLI::App& app, SweepOptions& sweep) {
+  constexpr absl::Duration kInstant = absl::Microseconds(1);
+  RunOptions& run = sweep.run;
+  const auto text = [](absl::Duration time) { return absl::StrCat(ToDoubleSeconds(time)); };
+  app.option_defaults()->group("LOAD");
+  app.add_option("--clients", sweep.clients, "Each has its own connection; a list sweeps")
+      ->delimiter(',')
+      ->check(Between(1, 1024))
+      ->default_str(absl::StrJoin(sweep.clients, ","));
+  CLI::Option* rate =
+      app.add_option("--rate", sweep.rates,
+                     "Poisson arrivals a second, in all; a list sweeps (default: a closed loop)")
+          ->delimiter(',')
+          ->check(Between(0.001, 10'000'000));
+  CLI::Option* limit = AddTime(app, "--p99-limit", sweep.p99_limit, kInstant,
+                               "Searches for the highest rate that keeps p99 within this")
+                           ->excludes(rate);
+  app.add_option("--depth", run.depth,
+                 "Most calls in flight for each client (default: 1; with a rate 64, or 4 if "
+                 "outputs are shared)")
+      ->check(Between(1, 1024));
+  AddTime(app, "--seconds", run.length, kInstant, "Of each run")->default_str(text(run.length));
+  app.add_option("--requests", run.requests,
+                 "Ends each run after this many, in place of the default time")
+      ->check(Between(1, 1e15))
+      ->excludes(limit);
+  AddTime(app, "--warm-up", run.warm_up, absl::ZeroDuration(), "Untimed load before each run")
+      ->default_str(text(run.warm_up));
+  AddTime(app, "--deadline", run.route.call.timeout, kInstant, "Of each call")
+      ->default_str(text(run.route.call.timeout));
+}
+
+void AddResultFlags(CLI::App& app, Arguments& arguments) {
+  app.option_defaults()->group("RESULTS");
+  app.add_option("--verify-every", arguments.sweep.run.verify_every,
+                 "Checks one reply in this many under load; 0 for none")
+      ->check(Between(0, 1e9))
+      ->capture_default_str();
+  app.add_option("--json", arguments.json, "Writes the results")->type_name("FILE");
+  app.add_option("--plot", arguments.plot, "Draws latency against throughput, as SVG")
+      ->type_name("FILE");
+  app.add_flag("--progress,!--no-progress", arguments.progress, "Default: on a terminal");
+}
+
+// What depends on several flags.
+void Complete(const CLI::App& app, Arguments& arguments) {
+  SweepOptions& sweep = arguments.sweep;
+  for (const Scenario scenario : sweep.scenarios) {
+    if (CallsSample(scenario)) continue;
+    const std::string reason =
+        absl::StrCat("is for scenarios that call Sample, which ", Name(scenario), " does not");
+    if (sweep.run.route.transport == Transport::kStream) {
+      throw CLI::ValidationError("--transport stream " + reason);
+    }
+    if (!arguments.images.empty()) throw CLI::ValidationError("--images " + reason);
   }
-  if (!arguments.json.empty() &&
-      !(std::ofstream(arguments.json) << ToJson(measurements) << std::flush)) {
-    verdict.Update(absl::ErrnoToStatus(errno, "cannot write " + arguments.json));
+  if (app.count("--requests") > 0 && app.count("--seconds") == 0) sweep.run.length = kLongest;
+  sweep.scenario.seed = sweep.run.seed;
+  if (arguments.progress) {
+    sweep.run.progress = [](std::string_view line) {
+      std::cerr << "\r\033[K" << line << std::flush;
+    };
   }
-  return verdict;
+}
+
+absl::Status Write(const std::string& path, std::string_view text, std::ios::openmode mode) {
+  if (path.empty() || std::ofstream(path, mode) << text << std::flush) return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "cannot write " + path);
+}
+
+absl::Status Run(Arguments arguments) {
+  GRIDSNIP_ASSIGN_OR_RETURN(arguments.sweep.scenario.pictures, ReadPictures(arguments.images));
+  // So that a mistyped path does not cost a long sweep.
+  GRIDSNIP_RETURN_IF_ERROR(Write(arguments.json, "", std::ios::app));
+  GRIDSNIP_RETURN_IF_ERROR(Write(arguments.plot, "", std::ios::app));
+  Results results;
+  absl::Status status = Sweep(std::move(arguments.sweep), std::cout, results);
+  if (results.runs.empty()) return status;
+  status.Update(Write(arguments.json, ToJson(results), std::ios::trunc));
+  status.Update(Write(arguments.plot, ToSvg(results), std::ios::trunc));
+  return status;
 }
 
 int Fail(int exit_status, std::string_view message) {
@@ -98,19 +184,22 @@ int Fail(int exit_status, std::string_view message) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Puts a gridsnip-server under load, and checks every reply.", "gridsnip-load");
+  CLI::App app("Puts a gridsnip-server under load, and checks its replies.", "gridsnip-load");
   app.get_formatter()->enable_footer_formatting(false);
   app.footer(kExamples);
   Arguments arguments;
-  AddFlags(app, arguments);
+  AddTrafficFlags(app, arguments);
+  AddLoadFlags(app, arguments.sweep);
+  AddResultFlags(app, arguments);
   try {
     app.parse(argc, argv);
+    Complete(app, arguments);
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {
     return Fail(kUsageError, error.what());
   }
-  const absl::Status status = Run(arguments);
+  const absl::Status status = Run(std::move(arguments));
   return status.ok() ? 0 : Fail(1, status.message());
 }
 

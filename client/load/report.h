@@ -1,17 +1,17 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "gridsnip/client/load/measurement.h"
 
 namespace gridsnip::load {
 
-// Each ends in a newline.
-std::string TableHeader();
-std::string TableRow(const Measurement& measurement);
+// Each ends in a newline. The header describes the scenario of its first row.
+std::string TableHeader(const Measurement& first);
+std::string TableRow(const Measurement& run);
+std::string SearchLine(const SearchResult& search);
 
-// An array with an object for each, whose keys are the names of its fields.
-std::string ToJson(const std::vector<Measurement>& measurements);
+// The keys are the names of the fields.
+std::string ToJson(const Results& results);
 
 }  // namespace gridsnip::load

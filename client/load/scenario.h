@@ -1,55 +1,52 @@
-// The built-in traffic: seeded requests whose right replies can be worked out here.
+// The built-in traffic. docs/load.md has the shapes.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "gridsnip/proto/calls.h"
+#include "gridsnip/client/load/pictures.h"
+#include "gridsnip/client/load/problem.h"
 
 namespace gridsnip::load {
 
-enum class Scenario : uint8_t { kSmall, kFaces, kPages, kPagesJpeg };
+enum class Scenario : uint8_t {
+  kSmall,
+  kFaces,
+  kPages,
+  kPagesJpeg,
+  kBackward,
+  kRagged,
+  kRulebook,
+  kSparse,
+};
 
-constexpr std::array<std::string_view, 4> EnumNames(Scenario) {
-  return {"small", "faces", "pages", "pages-jpeg"};
+constexpr std::array<std::string_view, 8> EnumNames(Scenario) {
+  return {"small", "faces", "pages", "pages-jpeg", "backward", "ragged", "rulebook", "sparse"};
 }
 
-struct Point {
-  double x = 0;
-  double y = 0;
+constexpr bool CallsSample(Scenario scenario) { return scenario <= Scenario::kPagesJpeg; }
+
+struct ScenarioOptions {
+  // Or rows, or voxels. Unset: the scenario's own number.
+  std::optional<int64_t> regions;
+  // Take the place of the drawn ones.
+  std::vector<Picture> pictures;
+  uint64_t seed = 1;
+  // Whether the server decodes JPEG files with the library that is used here.
+  bool same_decoder = true;
 };
 
-// A tilted rectangle that lies inside its source, with the pixels that sampling it reads.
-struct Patch {
-  Point corner;
-  Point across;
-  Point down;
+int64_t RegionCount(Scenario scenario, const ScenarioOptions& options);
 
-  // `s` and `t` run from 0 to 1.
-  [[nodiscard]] Point At(double s, double t) const {
-    return {corner.x + s * across.x + t * down.x, corner.y + s * across.y + t * down.y};
-  }
-};
+// Where the inputs are, given the user's `choice`.
+Storage InputStorage(Scenario scenario, std::optional<Storage> choice);
 
-// A request for channels-first bilinear crops, and what it was made from.
-struct Problem {
-  SampleRequest request;
-  // uint8 [H,W,3].
-  Tensor pixels;
-  std::vector<Patch> patches;
-  Size crop;
-  double mean = 0;
-  double stddev = 1;
-};
-
-absl::StatusOr<Problem> MakeProblem(Scenario scenario, uint64_t seed);
-
-// Compares every value with bilinear interpolation done here, by code that the server does not
-// share. DATA_LOSS, naming the first, if any is more than one gray level off.
-absl::Status CheckReply(const Problem& problem, const SampleReply& reply);
+// Several, so that a reply that went to the wrong call shows, and one at least for each picture.
+absl::StatusOr<std::vector<Problem>> MakeProblems(Scenario scenario,
+                                                  const ScenarioOptions& options);
 
 }  // namespace gridsnip::load
