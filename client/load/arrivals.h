@@ -12,10 +12,8 @@ namespace gridsnip::load {
 // Poisson process too.
 class Arrivals {
  public:
-  Arrivals(double per_second, uint64_t seed, uint64_t client) : gaps_(per_second) {
-    std::seed_seq seeds = {seed, seed >> 32, client};
-    random_.seed(seeds);
-  }
+  Arrivals(double per_second, uint64_t seed, uint64_t client)
+      : random_(Random(seed)() + client), gaps_(per_second) {}
 
   // Counted from the start of the run.
   absl::Duration Next() { return absl::Seconds(seconds_ += gaps_(random_)); }

@@ -13,7 +13,7 @@ namespace {
 // The size of `value` as the one of `Messages` that it can be written to.
 template <typename... Messages>
 int64_t SizeAsOneOf(const auto& value) {
-  const auto size_as = [&](auto message) -> int64_t {
+  const auto size_as = [&](auto&& message) -> int64_t {
     if constexpr (requires { proto::Write(value, message); }) proto::Write(value, message);
     return message.ByteSizeLong();
   };

@@ -183,14 +183,14 @@ TEST_F(Load, OverloadIsAResultAndOtherFailuresAreNot) {
 
 TEST_F(Load, CutsFromTheUsersImages) {
   std::filesystem::create_directory("scans");
-  load::Random random(1);
+  load::Random random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   WriteFile("scans/a.JPG", std::string(load::DrawPicture({8, 90}, true, random)->file));
   WriteFile("scans/b.jpeg", std::string(load::DrawPicture({200, 30}, true, random)->file));
   WriteFile("scans/notes.txt", "not an image");
   const json runs =
       Runs("--scenario pages,pages-jpeg,faces --images scans --regions 3 --requests 4");
   ASSERT_EQ(runs.size(), 3);
-  EXPECT_NEAR(runs[0]["request_bytes"], (8 * 90 + 200 * 30) * 3 / 2 + 3 * 8 * 4, 100);
+  EXPECT_NEAR(runs[0]["request_bytes"], (8 * 90 + 200 * 30) * 3 / 2.0 + 3 * 8 * 4, 100);
   ExpectFailure("--images scans/notes.txt", 1, "scans/notes.txt: ");
   ExpectFailure("--images absent.png", 1, "cannot read absent.png");
   ExpectFailure("--images .", 1, "has no .jpg");
