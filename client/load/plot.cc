@@ -83,7 +83,7 @@ class Axes {
     constexpr std::string_view kGrid = "#ddd";
     std::string svg =
         Text((kLeft + kRight) / 2, kBottom + 2 * kLineHeight, "middle", "replies a second") +
-        Text(kLeft - 8, kTop - 14, "end", "latency, ms");
+        Text(8, kTop - 14, "start", "latency, ms");
     for (int i = 0; i <= steps_; ++i) {
       const double x = X(i * step_);
       svg += Line(Point(x, kTop) + Point(x, kBottom), kGrid, kSolid);
