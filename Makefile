@@ -18,7 +18,8 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- 
 cxx_files = $(call files,'*.h' '*.cc' '*.cu' '*.cuh')
 linters = lint-format lint-proto lint-python lint-tidy
 
-.PHONY: demo test bench gpu-bundle lint format clean build-tests build-bench lint-tools $(linters)
+.PHONY: demo test bench bench-operators bench-service gpu-bundle lint format clean
+.PHONY: build-tests build-bench lint-tools $(linters)
 # The targets share .env/ and build/. Ninja and the tools use every core by themselves.
 .NOTPARALLEL:
 
@@ -42,10 +43,19 @@ build-bench:
 	$(configure) bench
 	cmake --build --preset bench --target gridsnip_torch_python $(call with_cuda,gpu_peers)
 
+bench: bench-operators bench-service
+
 # PyTorch would load the system's libstdc++ first, which may be older than the operators need.
-bench: build-bench
+bench-operators: build-bench
 	LD_PRELOAD=$(CURDIR)/.env/build/lib/libstdc++.so.6 .env/peers/bin/python tests/bench/main.py \
 	  --libraries build/bench/lib --out build/bench.json $(BENCH_FLAGS)
+
+bench-service:
+	$(install) test peers triton
+	$(configure) test
+	cmake --build --preset bench-service
+	.env/peers/bin/python tests/bench/service/main.py --build build --triton .env/triton \
+	  --out build/bench.json $(BENCH_FLAGS)
 
 # The host's GPU is unknown here, so the default is the release list of cmake/Settings.cmake.
 gpu-bundle: override CUDA = 1
@@ -74,7 +84,7 @@ lint-python:
 lint-tidy:
 	$(install) test
 	$(configure) test
-	cmake --build --preset test --target gridsnip_proto
+	cmake --build --preset test --target gridsnip_proto echo_proto
 	run-clang-tidy -p build -quiet -hide-progress -source-filter '(?!.*\.(cu|pb\.cc)$$)'
 
 format:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the named groups of environment.yml into .env/build, without root. The group `peers` is
-# tests/bench/requirements.txt, and goes into .env/peers.
+# tests/bench/requirements.txt, and goes into .env/peers. The group `triton` needs `peers`, and goes
+# into .env/triton.
 # Usage: scripts/environment.sh GROUP...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -52,5 +53,15 @@ install_peers() {
   cp "$wanted" "$installed"
 }
 
+# Only its server is used. Its dependencies would take NumPy back to version 1.
+install_triton() {
+  local version=0.7.0
+  [[ ! -d .env/triton/nvidia_pytriton-$version.dist-info ]] || return 0
+  echo "Installing Triton Inference Server into .env/triton"
+  .env/peers/bin/python -m pip install --quiet --no-deps --upgrade --target .env/triton \
+    "nvidia-pytriton==$version"
+}
+
 install_groups "$@"
 [[ " $* " != *" peers "* ]] || install_peers
+[[ " $* " != *" triton "* ]] || install_triton

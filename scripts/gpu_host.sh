@@ -4,8 +4,9 @@
 #   gpu_host.sh pack BUILD BENCH_BUILD ARCHIVE   `make gpu-bundle` does this
 #   gpu_host.sh run [STEP...]                    from the unpacked archive; all steps by default
 #
-# Steps: test, torch, sanitize, bench. The host needs a driver for the first, compute-sanitizer for
-# the third, and NPP and the Python packages of tests/bench/requirements.txt for the other two.
+# Steps: test, torch, sanitize, bench, service. The host needs a driver, compute-sanitizer for
+# sanitize, NPP for bench, and the Python packages of tests/bench/requirements.txt for torch, bench
+# and service. Those last two take more flags from BENCH_FLAGS.
 set -euo pipefail
 
 pack() {
@@ -18,7 +19,7 @@ pack() {
   for program in "$build"/bin/*; do
     [[ $(ldd "$program") == *libtorch* ]] || cp "$program" "$root/bin"
   done
-  cp "$bench_build"/lib/*.so "$root/lib"
+  cp "$bench_build"/lib/*.so "$build/lib/bench_protocols.binpb" "$root/lib"
   ldd "$root"/bin/* | awk -v own="$PWD/.env/" 'index($3, own) == 1 { print $3 }' |
     xargs realpath -s | sort -u | xargs cp -L -t "$root/lib"
   strip "$root"/bin/*
@@ -49,8 +50,17 @@ step_sanitize() {
       --gtest_filter="$(printf '*%s*/cuda:' Photos KeepTheirBits Backward DenseConv Inverse BitForBit)"
 }
 
+# xargs splits the flags as a shell would, so that they may have quotes.
+benchmark() {
+  xargs python3 "$@" --devices cuda --out bench.json <<<"${BENCH_FLAGS:-}"
+}
+
 step_bench() {
-  python3 tests/bench/main.py --libraries lib --out bench.json
+  benchmark tests/bench/main.py --libraries lib
+}
+
+step_service() {
+  benchmark tests/bench/service/main.py --build . --seconds 0.5
 }
 
 run() {
@@ -60,7 +70,7 @@ run() {
   [[ ! -d data ]] || export GRIDSNIP_TEST_DATA=$PWD/data
   # Without a GPU its tests would skip, and the run would pass.
   nvidia-smi --list-gpus
-  (($# > 0)) || set -- test torch sanitize bench
+  (($# > 0)) || set -- test torch sanitize bench service
   for step; do
     "step_$step" || failed+=" $step"
   done
