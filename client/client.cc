@@ -1,40 +1,27 @@
 #include "gridsnip/client/client.h"
 
-#include <limits>
-#include <string>
+#include <algorithm>
+#include <optional>
 #include <utility>
+#include <variant>
+#include <vector>
 
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "gridsnip/client/call.h"
+#include "gridsnip/client/connection.h"
 #include "gridsnip/client/layout.h"
+#include "gridsnip/client/mapping.h"
+#include "gridsnip/client/resident.h"
+#include "gridsnip/client/sample_stream.h"
+#include "gridsnip/client/wire.h"
 #include "gridsnip/core/status_macros.h"
-#include "gridsnip/proto/convert.h"
-#include "gridsnip/v1/service.grpc.pb.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 
 namespace gridsnip {
 namespace {
 
-// Short waits, so that a missing server is reported quickly. A busy one names longer ones itself.
-constexpr char kRetryPolicy[] = R"({"methodConfig": [{
-  "name": [{"service": "gridsnip.v1.GridsnipService"}],
-  "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.03s", "backoffMultiplier": 2,
-                  "maxBackoff": "1s", "retryableStatusCodes": ["UNAVAILABLE"]}}]})";
-
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
-  constexpr int kAnySize = std::numeric_limits<int>::max();
-  grpc::ChannelArguments arguments;
-  arguments.SetServiceConfigJSON(kRetryPolicy);
-  arguments.SetMaxReceiveMessageSize(kAnySize);
-  // Larger requests are not retried. The buffer shares the request's bytes, so it costs nothing.
-  arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, kAnySize);
-  // Otherwise all the clients of a process share one socket.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // By default a server that comes back can go unnoticed for two minutes.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
+using client::Connection;
+using client::Routing;
 
 // The future of an asynchronous call, which `start` begins with the callback that it is given.
 template <typename Reply, typename Start>
@@ -47,79 +34,66 @@ std::future<absl::StatusOr<Reply>> FutureOf(Start start) {
   return future;
 }
 
-}  // namespace
+// The same for a caller who waits.
+template <typename Reply, typename Start>
+absl::StatusOr<Reply> ReplyOf(Start start) {
+  std::optional<absl::StatusOr<Reply>> result;
+  absl::Notification ready;
+  start([&](absl::StatusOr<Reply> reply) {
+    result.emplace(std::move(reply));
+    ready.Notify();
+  });
+  ready.WaitForNotification();
+  return *std::move(result);
+}
 
-class client::Connection : public std::enable_shared_from_this<Connection> {
- public:
-  template <typename Reply>
-  using Callback = Client::Callback<Reply>;
-  using Methods = class v1::GridsnipService::Stub::async;
-  template <typename Request, typename Response>
-  using Method = void (Methods::*)(grpc::ClientContext*, const Request*, Response*,
-                                   std::function<void(grpc::Status)>);
+bool LacksLayout(const std::vector<Source>& sources) {
+  return std::ranges::any_of(sources, [](const Source& source) {
+    return !source.layout && std::holds_alternative<Tensor>(source.content);
+  });
+}
 
-  explicit Connection(std::string_view address)
-      : address_(address), channel_(MakeChannel(address_)), stub_(channel_) {}
-
-  // As `Start`, for a request of calls.h.
-  template <typename Reply, typename Request, typename Response>
-  void Send(Method<Request, Response> method, const auto& request, const CallOptions& options,
-            Callback<Reply> done) {
-    Request message;
-    proto::Write(request, message);
-    Start<Reply>(method, std::move(message), options, std::move(done));
-  }
-
-  template <typename Reply, typename Request, typename Response>
-  void Start(Method<Request, Response> method, Request request, const CallOptions& options,
-             Callback<Reply> done) {
-    struct Call {
-      std::shared_ptr<Connection> connection;
-      Callback<Reply> done;
-      Request request;
-      grpc::ClientContext context;
-      Response response;
-    };
-    auto* call = new Call{shared_from_this(), std::move(done), std::move(request)};
-    call->context.set_deadline(absl::ToChronoTime(absl::Now() + options.timeout));
-    call->context.AddMetadata(std::string(kRequestBytesHeader),
-                              absl::StrCat(call->request.ByteSizeLong()));
-    (stub_.async()->*method)(
-        &call->context, &call->request, &call->response, [call](const grpc::Status& status) {
-          using Result = absl::StatusOr<Reply>;
-          Result result = status.ok() ? Result(proto::Read(call->response))
-                                      : Result(call->connection->Explain(status));
-          Callback<Reply> finish = std::move(call->done);
-          // First, so that the caller owns the reply alone and may end the program.
-          delete call;
-          std::move(finish)(std::move(result));
+absl::StatusOr<ServerInfo> AskForInfo(Connection& connection, absl::Time deadline,
+                                      Routing routing) {
+  return ReplyOf<ServerInfo>([&](auto done) {
+    connection.channel()->Call(
+        client::MethodPath("GetInfo"), v1::GetInfoRequest(), deadline, routing,
+        [done](absl::Status status, grpc::ByteBuffer& /*sent*/, grpc::ByteBuffer& received) {
+          v1::GetInfoResponse response;
+          if (status.ok()) status = client::Parse(received, response);
+          status.ok() ? done(proto::Read(response)) : done(std::move(status));
         });
+  });
+}
+
+absl::StatusOr<Tensor> UploadContent(const std::shared_ptr<Connection>& connection,
+                                     const std::variant<Tensor, EncodedImage>& content,
+                                     const UploadOptions& options) {
+  CopyRequest request{content, options.image_options, ResultPlace::Resident()};
+  GRIDSNIP_ASSIGN_OR_RETURN(CopyReply reply, ReplyOf<CopyReply>([&](auto done) {
+                              client::CopyCall::Start(connection, request, options.call, done);
+                            }));
+  const auto* tensor = std::get_if<Tensor>(&content);
+  if (options.keep_data && (tensor == nullptr || tensor->place == nullptr)) {
+    reply.tensor.place = std::make_shared<client::Uploaded>(connection, std::move(request),
+                                                            std::move(reply.tensor.place));
   }
+  return std::move(reply.tensor);
+}
 
- private:
-  [[nodiscard]] absl::Status Explain(const grpc::Status& status) const {
-    const auto code = static_cast<absl::StatusCode>(status.error_code());
-    if (code == absl::StatusCode::kUnavailable &&
-        channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-      return absl::UnavailableError(absl::StrCat("no gridsnip server answers at ", address_,
-                                                 "; start one with `gridsnip-server --listen ",
-                                                 address_, "` (", status.error_message(), ")"));
-    }
-    return {code, status.error_message()};
-  }
-
-  const std::string address_;
-  const std::shared_ptr<grpc::Channel> channel_;
-  v1::GridsnipService::Stub stub_;
-};
-
-using client::Connection;
+}  // namespace
 
 Client::Client(std::string_view address) : connection_(std::make_shared<Connection>(address)) {}
 
+Client Client::Streaming() const {
+  Client streaming = *this;
+  streaming.stream_ = std::make_shared<client::SampleStream>(connection_);
+  return streaming;
+}
+
 absl::StatusOr<SampleReply> Client::Sample(const SampleRequest& request,
                                            const CallOptions& options) const {
-  return SampleAsync(request, options).get();
+  return ReplyOf<SampleReply>([&](auto done) { SampleAsync(request, options, std::move(done)); });
 }
 
 std::future<absl::StatusOr<SampleReply>> Client::SampleAsync(const SampleRequest& request,
@@ -129,16 +103,20 @@ std::future<absl::StatusOr<SampleReply>> Client::SampleAsync(const SampleRequest
 
 void Client::SampleAsync(const SampleRequest& request, const CallOptions& options,
                          Callback<SampleReply> done) const {
-  SampleRequest complete = request;
-  if (absl::Status status = InferLayouts(complete.sources); !status.ok()) {
-    return std::move(done)(std::move(status));
+  if (LacksLayout(request.sources)) {
+    SampleRequest complete = request;
+    absl::Status status = InferLayouts(complete.sources);
+    if (!status.ok()) return std::move(done)(std::move(status));
+    return SampleAsync(complete, options, std::move(done));
   }
-  connection_->Send(&Connection::Methods::Sample, complete, options, std::move(done));
+  if (stream_ != nullptr) return stream_->Send(request, options, std::move(done));
+  client::SampleCall::Start(connection_, request, options, std::move(done));
 }
 
 absl::StatusOr<SampleBackwardReply> Client::SampleBackward(const SampleBackwardRequest& request,
                                                            const CallOptions& options) const {
-  return SampleBackwardAsync(request, options).get();
+  return ReplyOf<SampleBackwardReply>(
+      [&](auto done) { SampleBackwardAsync(request, options, std::move(done)); });
 }
 
 std::future<absl::StatusOr<SampleBackwardReply>> Client::SampleBackwardAsync(
@@ -153,12 +131,13 @@ void Client::SampleBackwardAsync(const SampleBackwardRequest& request, const Cal
   if (absl::Status status = InferLayouts(complete.forward.sources); !status.ok()) {
     return std::move(done)(std::move(status));
   }
-  connection_->Send(&Connection::Methods::SampleBackward, complete, options, std::move(done));
+  client::SampleBackwardCall::Start(connection_, complete, options, std::move(done));
 }
 
 absl::StatusOr<RaggedToDenseReply> Client::RaggedToDense(const RaggedToDenseRequest& request,
                                                          const CallOptions& options) const {
-  return RaggedToDenseAsync(request, options).get();
+  return ReplyOf<RaggedToDenseReply>(
+      [&](auto done) { RaggedToDenseAsync(request, options, std::move(done)); });
 }
 
 std::future<absl::StatusOr<RaggedToDenseReply>> Client::RaggedToDenseAsync(
@@ -169,12 +148,13 @@ std::future<absl::StatusOr<RaggedToDenseReply>> Client::RaggedToDenseAsync(
 
 void Client::RaggedToDenseAsync(const RaggedToDenseRequest& request, const CallOptions& options,
                                 Callback<RaggedToDenseReply> done) const {
-  connection_->Send(&Connection::Methods::RaggedToDense, request, options, std::move(done));
+  client::RaggedToDenseCall::Start(connection_, request, options, std::move(done));
 }
 
 absl::StatusOr<BuildRulebookReply> Client::BuildRulebook(const BuildRulebookRequest& request,
                                                          const CallOptions& options) const {
-  return BuildRulebookAsync(request, options).get();
+  return ReplyOf<BuildRulebookReply>(
+      [&](auto done) { BuildRulebookAsync(request, options, std::move(done)); });
 }
 
 std::future<absl::StatusOr<BuildRulebookReply>> Client::BuildRulebookAsync(
@@ -185,12 +165,13 @@ std::future<absl::StatusOr<BuildRulebookReply>> Client::BuildRulebookAsync(
 
 void Client::BuildRulebookAsync(const BuildRulebookRequest& request, const CallOptions& options,
                                 Callback<BuildRulebookReply> done) const {
-  connection_->Send(&Connection::Methods::BuildRulebook, request, options, std::move(done));
+  client::BuildRulebookCall::Start(connection_, request, options, std::move(done));
 }
 
 absl::StatusOr<SparseConvReply> Client::SparseConv(const SparseConvRequest& request,
                                                    const CallOptions& options) const {
-  return SparseConvAsync(request, options).get();
+  return ReplyOf<SparseConvReply>(
+      [&](auto done) { SparseConvAsync(request, options, std::move(done)); });
 }
 
 std::future<absl::StatusOr<SparseConvReply>> Client::SparseConvAsync(
@@ -201,15 +182,57 @@ std::future<absl::StatusOr<SparseConvReply>> Client::SparseConvAsync(
 
 void Client::SparseConvAsync(const SparseConvRequest& request, const CallOptions& options,
                              Callback<SparseConvReply> done) const {
-  connection_->Send(&Connection::Methods::SparseConv, request, options, std::move(done));
+  client::SparseConvCall::Start(connection_, request, options, std::move(done));
+}
+
+absl::StatusOr<CopyReply> Client::Copy(const CopyRequest& request,
+                                       const CallOptions& options) const {
+  return ReplyOf<CopyReply>([&](auto done) { CopyAsync(request, options, std::move(done)); });
+}
+
+void Client::CopyAsync(const CopyRequest& request, const CallOptions& options,
+                       Callback<CopyReply> done) const {
+  client::CopyCall::Start(connection_, request, options, std::move(done));
+}
+
+absl::StatusOr<Tensor> Client::Upload(const Tensor& tensor, const UploadOptions& options) const {
+  return UploadContent(connection_, tensor, options);
+}
+
+absl::StatusOr<Source> Client::Upload(const Source& source, const UploadOptions& options) const {
+  Source resident = source;
+  if (std::holds_alternative<EncodedImage>(source.content)) {
+    if (source.layout == Layout::kChannelsFirst) {
+      return Invalid("the layout is nchw, but encoded images decode to nhwc");
+    }
+    resident.layout = Layout::kChannelsLast;
+  }
+  GRIDSNIP_ASSIGN_OR_RETURN(resident.content, UploadContent(connection_, source.content, options));
+  return resident;
+}
+
+absl::StatusOr<Tensor> Client::Fetch(const Tensor& tensor, const CallOptions& options) const {
+  if (tensor.place == nullptr) return tensor;
+  GRIDSNIP_ASSIGN_OR_RETURN(CopyReply reply, Copy({tensor}, options));
+  return std::move(reply.tensor);
+}
+
+absl::StatusOr<SharedBuffer> Client::CreateSharedBuffer(int64_t bytes,
+                                                        const CallOptions& options) const {
+  const absl::Time deadline = absl::Now() + options.timeout;
+  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info,
+                            AskForInfo(*connection_, deadline, Routing::kOwnReplica));
+  if (info.shared_memory_socket.empty()) {
+    return absl::FailedPreconditionError(
+        "the server offers no shared buffers; start it with --shared-memory-socket PATH");
+  }
+  GRIDSNIP_ASSIGN_OR_RETURN(auto mapping,
+                            client::Mapping::Create(info.shared_memory_socket, bytes, deadline));
+  return SharedBuffer(std::move(mapping));
 }
 
 absl::StatusOr<ServerInfo> Client::GetInfo(const CallOptions& options) const {
-  return FutureOf<ServerInfo>([&](auto done) {
-           connection_->Start<ServerInfo, v1::GetInfoRequest, v1::GetInfoResponse>(
-               &Connection::Methods::GetInfo, {}, options, std::move(done));
-         })
-      .get();
+  return AskForInfo(*connection_, absl::Now() + options.timeout, Routing::kAnyReplica);
 }
 
 }  // namespace gridsnip

@@ -41,6 +41,9 @@ void ReportDegenerate(const std::vector<int64_t>& regions) {
 void ReportInfo(std::string_view address, const ServerInfo& info) {
   absl::PrintF("gridsnip-server %s at %s, on %s\n", Printable(info.version), Printable(address),
                Printable(info.device));
+  absl::PrintF("JPEG decoder: %s\n", Printable(info.jpeg_decoder));
+  absl::PrintF("Shared-memory socket: %s\n",
+               info.shared_memory_socket.empty() ? "none" : Printable(info.shared_memory_socket));
   const auto row = [](std::string_view name, int64_t value) {
     absl::PrintF("  %-22s %14d\n", name, value);
   };
@@ -53,6 +56,9 @@ void ReportInfo(std::string_view address, const ServerInfo& info) {
   row("--max-multiply-adds", info.limits.max_multiply_adds);
   row("--max-decoded-pixels", info.limits.max_decoded_pixels);
   row("--memory-bytes", info.limits.memory_bytes);
+  row("--resident-bytes", info.limits.resident_bytes);
+  row("--resident-seconds", info.limits.resident_seconds);
+  row("--shared-bytes", info.limits.shared_bytes);
   absl::PrintF("Counters\n");
   row("requests", info.counters.requests);
   row("refusals", info.counters.refusals);
@@ -63,6 +69,9 @@ void ReportInfo(std::string_view address, const ServerInfo& info) {
   row("bytes in use", info.counters.bytes_in_use);
   row("pooled bytes", info.counters.pooled_bytes);
   row("queued", info.counters.queued);
+  row("resident tensors", info.counters.resident_tensors);
+  row("resident bytes in use", info.counters.resident_bytes_in_use);
+  row("shared bytes in use", info.counters.shared_bytes_in_use);
 }
 
 }  // namespace gridsnip::command

@@ -12,6 +12,7 @@ namespace lidar {
 namespace {
 
 using gridsnip::FoldedLayer;
+using gridsnip::ResultPlace;
 using gridsnip::Shape;
 using gridsnip::Tensor;
 using gridsnip::VoxelOptions;
@@ -74,6 +75,19 @@ absl::StatusOr<std::vector<Stage>> MakeBackbone(uint32_t seed) {
   return stages;
 }
 
+absl::Status UploadWeights(const gridsnip::Client& client, std::vector<Stage>& stages) {
+  const auto upload = [&](FoldedLayer& layer) {
+    GRIDSNIP_ASSIGN_OR_RETURN(layer.filters, client.Upload(layer.filters));
+    GRIDSNIP_ASSIGN_OR_RETURN(layer.bias, client.Upload(layer.bias));
+    return absl::OkStatus();
+  };
+  for (Stage& stage : stages) {
+    GRIDSNIP_RETURN_IF_ERROR(upload(stage.first));
+    for (FoldedLayer& layer : stage.rest) GRIDSNIP_RETURN_IF_ERROR(upload(layer));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SparseTensor> RunStage(const gridsnip::Client& client, const Stage& stage,
                                       const SparseTensor& input) {
   const auto convolve = [&](const Tensor& features, const FoldedLayer& layer, auto rulebook) {
@@ -81,7 +95,8 @@ absl::StatusOr<SparseTensor> RunStage(const gridsnip::Client& client, const Stag
                               .filters = layer.filters,
                               .bias = layer.bias,
                               .relu = true,
-                              .rulebook = std::move(rulebook)});
+                              .rulebook = std::move(rulebook),
+                              .result = ResultPlace::Resident()});
   };
 
   // Given voxels, the server builds the rulebook itself, and says where the outputs lie.
@@ -92,8 +107,9 @@ absl::StatusOr<SparseTensor> RunStage(const gridsnip::Client& client, const Stag
                          reply.output_voxels->spatial_shape};
   if (stage.rest.empty()) return output;
 
-  GRIDSNIP_ASSIGN_OR_RETURN(const auto built,
-                            client.BuildRulebook({VoxelSet{output.coordinates, kSubmanifold}}));
+  GRIDSNIP_ASSIGN_OR_RETURN(
+      const auto built,
+      client.BuildRulebook({VoxelSet{output.coordinates, kSubmanifold}, ResultPlace::Resident()}));
   for (const FoldedLayer& layer : stage.rest) {
     GRIDSNIP_ASSIGN_OR_RETURN(
         reply, convolve(output.features, layer, gridsnip::NeighbourTable{built.neighbours}));

@@ -28,6 +28,11 @@ struct Stage {
 // For 4 channels of float32. The stages give 16, 32, 64, 64 and 128.
 absl::StatusOr<std::vector<Stage>> MakeBackbone(uint32_t seed);
 
+// Replaces each layer's tensors by resident ones. Once is enough for any number of sweeps.
+absl::Status UploadWeights(const gridsnip::Client& client, std::vector<Stage>& stages);
+
+// The result is resident, as are the rulebooks and features on the way to it. With resident weights
+// and input, only handles travel.
 absl::StatusOr<SparseTensor> RunStage(const gridsnip::Client& client, const Stage& stage,
                                       const SparseTensor& input);
 

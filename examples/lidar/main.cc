@@ -33,9 +33,12 @@ absl::Status MakePillars(const gridsnip::Client& client, const std::vector<Point
 }
 
 absl::Status RunBackbone(const gridsnip::Client& client, const std::vector<Point>& points) {
-  GRIDSNIP_ASSIGN_OR_RETURN(const std::vector<Stage> stages, MakeBackbone(/*seed=*/1));
+  GRIDSNIP_ASSIGN_OR_RETURN(std::vector<Stage> stages, MakeBackbone(/*seed=*/1));
+  GRIDSNIP_RETURN_IF_ERROR(UploadWeights(client, stages));
   const Voxels voxels = Voxelise(points, kVoxelGrid);
-  SparseTensor tensor = {voxels.means, voxels.coordinates, kVoxelGrid.shape};
+  SparseTensor tensor = {.spatial_shape = kVoxelGrid.shape};
+  GRIDSNIP_ASSIGN_OR_RETURN(tensor.features, client.Upload(voxels.means));
+  GRIDSNIP_ASSIGN_OR_RETURN(tensor.coordinates, client.Upload(voxels.coordinates));
   std::cout << "SECOND: features " << ShapeText(tensor.features.shape) << "\n";
   for (const Stage& stage : stages) {
     const absl::Time start = absl::Now();
@@ -43,6 +46,8 @@ absl::Status RunBackbone(const gridsnip::Client& client, const std::vector<Point
     std::cout << "  to " << ShapeText(tensor.features.shape) << " in a grid of "
               << ShapeText(tensor.spatial_shape) << ", " << MillisecondsSince(start) << " ms\n";
   }
+  GRIDSNIP_ASSIGN_OR_RETURN(const gridsnip::Tensor features, client.Fetch(tensor.features));
+  std::cout << "Fetched the last features: " << features.bytes.size() << " bytes\n";
   return absl::OkStatus();
 }
 

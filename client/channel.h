@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "gridsnip/client/wire.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/client_context.h"
+#include "grpcpp/generic/generic_stub_callback.h"
+
+namespace gridsnip::client {
+
+// Whether a call must reach the replica that has this client's handles and buffers.
+enum class Routing : uint8_t { kAnyReplica, kOwnReplica };
+
+// The full name of one of the service's methods.
+std::string MethodPath(std::string_view name);
+
+// gRPC's channel, with the service's retries and headers. Thread-safe.
+class Channel : public std::enable_shared_from_this<Channel> {
+ public:
+  explicit Channel(std::string_view address);
+
+  // A unary call. It ends with `done(status, request bytes, reply bytes)`: on one of gRPC's
+  // threads, or at once if the request cannot be sent.
+  template <typename Done>
+  void Call(const std::string& method, const google::protobuf::MessageLite& request,
+            absl::Time deadline, Routing routing, Done done) {
+    struct Flight {
+      std::shared_ptr<Channel> channel;
+      Done done;
+      grpc::ByteBuffer request;
+      grpc::ByteBuffer reply;
+      grpc::ClientContext context;
+
+      void Land(absl::Status status) {
+        Done finish = std::move(done);
+        grpc::ByteBuffer sent;
+        grpc::ByteBuffer received;
+        sent.Swap(&request);
+        received.Swap(&reply);
+        delete this;  // First, as the caller may end the program.
+        finish(std::move(status), sent, received);
+      }
+    };
+    auto* flight = new Flight{shared_from_this(), std::move(done)};
+    if (absl::Status status = Serialize(request, flight->request); !status.ok()) {
+      return flight->Land(std::move(status));
+    }
+    flight->context.set_deadline(absl::ToChronoTime(deadline));
+    AddHeaders(flight->context, flight->request.Length(), routing);
+    stub_.UnaryCall(
+        &flight->context, method, {}, &flight->request, &flight->reply,
+        [flight](const grpc::Status& status) { flight->Land(flight->channel->Explain(status)); });
+  }
+
+  // A stream whose requests have at most `request_bytes` each. `reactor` then starts it.
+  void PrepareStream(const std::string& method, int64_t request_bytes, grpc::ClientContext& context,
+                     grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>& reactor);
+
+ private:
+  void AddHeaders(grpc::ClientContext& context, int64_t request_bytes, Routing routing) const;
+  [[nodiscard]] absl::Status Explain(const grpc::Status& status) const;
+
+  const std::string address_;
+  const std::string affinity_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  grpc::GenericStubCallback stub_;
+};
+
+}  // namespace gridsnip::client
