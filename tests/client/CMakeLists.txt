@@ -1,5 +1,5 @@
 gridsnip_test(client
-  SOURCES batch_norm_test.cc client_test.cc
+  SOURCES batch_norm_test.cc client_test.cc wire_test.cc
   LINK gridsnip::server_process gridsnip::test_calls)
 
 if(GRIDSNIP_TORCH)

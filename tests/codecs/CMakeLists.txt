@@ -1,6 +1,11 @@
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 
+gridsnip_library(image_files
+  SOURCES image_files.cc
+  PUBLIC gridsnip::core
+  PRIVATE JPEG::JPEG PNG::PNG)
+
 gridsnip_test(codecs
-  SOURCES image_files.cc image_test.cc npy_test.cc public_data_test.cc
-  LINK gridsnip::codecs JPEG::JPEG PNG::PNG)
+  SOURCES image_test.cc npy_test.cc public_data_test.cc
+  LINK gridsnip::codecs gridsnip::image_files JPEG::JPEG PNG::PNG)

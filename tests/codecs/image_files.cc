@@ -91,7 +91,8 @@ std::string MakeJpeg(JpegSpec spec) {
   for (auto& component : absl::MakeSpan(codec.comp_info, codec.num_components)) {
     component.h_samp_factor = component.v_samp_factor = 1;
   }
-  jpeg_set_quality(&codec, 100, TRUE);
+  if (spec.subsampled) codec.comp_info[0].h_samp_factor = codec.comp_info[0].v_samp_factor = 2;
+  jpeg_set_quality(&codec, spec.quality, TRUE);
   codec.restart_in_rows = spec.restart_rows;
   if (spec.progressive) jpeg_simple_progression(&codec);
   std::vector<jpeg_scan_info> scans;

@@ -45,9 +45,11 @@ struct JpegSpec {
   // Progressive, with a scan for each coefficient of each component.
   bool many_scans = false;
   int restart_rows = 0;
+  int quality = 100;
+  // 4:2:0 in place of 4:4:4.
+  bool subsampled = false;
 };
 
-// At the highest quality, with no subsampling.
 std::string MakeJpeg(JpegSpec spec);
 
 // `jpeg` with an APP1 segment first.

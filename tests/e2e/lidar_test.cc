@@ -19,6 +19,7 @@ GRIDSNIP_ON_EACH_DEVICE(LidarTest);
 TEST_P(LidarTest, TheProgramGoesThroughSecondsGrids) {
   const Outcome outcome = RunProgram("lidar-example " + server->address());
   EXPECT_EQ(outcome.exit_status, 0) << outcome.err;
+  EXPECT_EQ(Counters().resident_tensors, 0) << "it ended before its releases";
   for (const char* result : {"[0-9]{4},32,4\\]", "[0-9]{5},16\\] in a grid of \\[41,1600,1408\\]",
                              "[0-9]{5},32\\] in a grid of \\[21,800,704\\]",
                              "[0-9]{4},64\\] in a grid of \\[11,400,352\\]",
@@ -39,12 +40,11 @@ TEST(LidarVoxels, HoldThePointsThatLieInThem) {
   EXPECT_THAT(voxels.means.Values<float>(), ElementsAre(0, -0.5, 1, 1, 2.25, 0.25, 0.5, 0.5));
 }
 
-TEST_P(LidarTest, TheBackboneAgreesWithDenseConvolutions) {
+TEST_P(LidarTest, TheBackboneOnHandlesAgreesWithDenseConvolutions) {
   // Coarse enough for the dense convolution to be quick.
   const lidar::Grid grid = {{-3, -16, 0}, {0.1, 1, 1}, {41, 32, 32}};
   const lidar::Voxels voxels = lidar::Voxelise(lidar::SimulateSweep(2), grid);
-  lidar::SparseTensor actual = {voxels.means, voxels.coordinates, grid.shape};
-  lidar::SparseTensor expected = actual;
+  lidar::SparseTensor expected = {voxels.means, voxels.coordinates, grid.shape};
   const auto convolve = [&expected](VoxelOptions window, const FoldedLayer& layer) {
     window.spatial_shape = expected.spatial_shape;
     const Wiring wiring({expected.coordinates, window});
@@ -54,10 +54,23 @@ TEST_P(LidarTest, TheBackboneAgreesWithDenseConvolutions) {
   };
   ASSERT_OK_AND_ASSIGN(const std::vector<lidar::Stage> stages, lidar::MakeBackbone(2));
   for (const lidar::Stage& stage : stages) {
-    ASSERT_OK_AND_ASSIGN(actual, RunStage(client, stage, actual));
     convolve(stage.window, stage.first);
     for (const FoldedLayer& layer : stage.rest) convolve({{3}, /*submanifold=*/true}, layer);
   }
+
+  lidar::SparseTensor actual = {client.Upload(voxels.means).value(),
+                                client.Upload(voxels.coordinates).value(), grid.shape};
+  std::vector<lidar::Stage> resident = stages;
+  ASSERT_OK(UploadWeights(client, resident));
+  for (const lidar::Stage& stage : resident) {
+    ASSERT_OK_AND_ASSIGN(actual, RunStage(client, stage, actual));
+    EXPECT_TRUE(actual.features.bytes.empty() && actual.coordinates.bytes.empty());
+  }
+  // What lay between the layers has been released: twelve layers' weights and the result are left.
+  EXPECT_TRUE(AwaitCounters(client, [](const auto& now) { return now.resident_tensors == 26; }));
+  ASSERT_OK_AND_ASSIGN(actual.features, client.Fetch(actual.features));
+  ASSERT_OK_AND_ASSIGN(actual.coordinates, client.Fetch(actual.coordinates));
+
   EXPECT_THAT(actual.spatial_shape, ElementsAre(2, 4, 4));
   EXPECT_EQ(actual.coordinates.Values<int64_t>(), expected.coordinates.Values<int64_t>());
   const std::vector<double> features = expected.features.Values<double>();

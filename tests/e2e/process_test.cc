@@ -24,9 +24,10 @@ std::string StringField(int number, const std::string& text) {
 class ProcessTest : public ServerFixture {
  protected:
   std::vector<std::string> Flags() const override {
-    return {"--max-request-bytes=40MB", "--max-reply-bytes=1MB",   "--max-sources=5",
-            "--max-regions=10",         "--max-samples=2000000",   "--max-decoded-pixels=2000",
-            "--memory-bytes=1GiB",      "--max-multiply-adds=3000"};
+    return {"--max-request-bytes=40MB", "--max-reply-bytes=1MB",    "--max-sources=5",
+            "--max-regions=10",         "--max-samples=2000000",    "--max-decoded-pixels=2000",
+            "--memory-bytes=1GiB",      "--max-multiply-adds=3000", "--resident-bytes=7MB",
+            "--resident-seconds=80",    "--shared-bytes=9MB"};
   }
 };
 GRIDSNIP_ON_EACH_DEVICE(ProcessTest);
@@ -36,10 +37,10 @@ TEST_P(ProcessTest, InfoGivesTheDeviceTheLimitsAndTheCounters) {
   ASSERT_OK_AND_ASSIGN(const ServerInfo info, client.GetInfo());
   EXPECT_THAT(info.device, ::testing::StartsWith(GetParam()));
   EXPECT_THAT(server->Output(), AllOf(HasSubstr(info.version + " is"), HasSubstr(info.device)));
-  EXPECT_THAT(info.limits,
-              ::testing::FieldsAre(40'000'000, 1'000'000, 5, 10, 2'000'000, 3000, 2000, 1 << 30));
+  EXPECT_THAT(info.limits, ::testing::FieldsAre(40'000'000, 1'000'000, 5, 10, 2'000'000, 3000, 2000,
+                                                1 << 30, 7'000'000, 80, 9'000'000));
   EXPECT_THAT(info.counters,
-              ::testing::FieldsAre(1, 0, 0, 1, 1, 1, ::testing::_, ::testing::Gt(0), 0));
+              ::testing::FieldsAre(1, 0, 0, 1, 1, 1, ::testing::_, ::testing::Gt(0), 0, 0, 0, 0));
 }
 
 TEST_P(ProcessTest, EachLimitNamesItsFlag) {

@@ -49,19 +49,30 @@ void RawCall::Send(const std::string& message) {
   state_->Await();
 }
 
-absl::StatusOr<std::string> RawCall::Finish() {
+void RawCall::Write(const std::string& message) {
+  const grpc::Slice slice(message);
+  state_->stream->Write(grpc::ByteBuffer(&slice, 1), this);
+  state_->Await();
+}
+
+std::optional<std::string> RawCall::Read() {
   grpc::ByteBuffer reply;
   state_->stream->Read(&reply, this);
-  const bool replied = state_->Await();
+  grpc::Slice slice;
+  if (!state_->Await() || !reply.DumpToSingleSlice(&slice).ok()) return std::nullopt;
+  return std::string(slice.begin(), slice.end());
+}
+
+absl::StatusOr<std::string> RawCall::Finish() {
+  const std::optional<std::string> reply = Read();
   grpc::Status status;
   state_->stream->Finish(&status, this);
   state_->Await();
   if (!status.ok()) {
     return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
   }
-  grpc::Slice slice;
-  if (!replied || !reply.DumpToSingleSlice(&slice).ok()) return absl::InternalError("no reply");
-  return std::string(slice.begin(), slice.end());
+  if (!reply) return absl::InternalError("no reply");
+  return *reply;
 }
 
 absl::StatusOr<std::string> CallOnce(const std::string& address, const std::string& message,
@@ -82,6 +93,13 @@ absl::StatusOr<SampleReply> ParseReply(const absl::StatusOr<std::string>& messag
   v1::SampleResponse response;
   if (!response.ParseFromString(*message)) return absl::InternalError("the reply does not parse");
   return proto::Read(response);
+}
+
+absl::Status ReleaseHandle(const std::string& address, const Tensor& tensor) {
+  v1::ReleaseRequest request;
+  request.add_handles(tensor.place->id());
+  return CallOnce(address, request.SerializeAsString(), {"/gridsnip.v1.GridsnipService/Release"})
+      .status();
 }
 
 bool AwaitCounters(const Client& client, const std::function<bool(const ServerCounters&)>& holds) {

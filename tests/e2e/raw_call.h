@@ -11,6 +11,7 @@
 namespace gridsnip::testing {
 
 inline constexpr char kSampleMethod[] = "/gridsnip.v1.GridsnipService/Sample";
+inline constexpr char kStreamMethod[] = "/gridsnip.v1.GridsnipService/SampleStream";
 inline constexpr char kHealthMethod[] = "/grpc.health.v1.Health/Check";
 // HealthCheckResponse, serialised.
 inline constexpr char kServing[] = "\x08\x01";
@@ -30,7 +31,11 @@ class RawCall {
   RawCall(const std::string& address, const Options& options);
   ~RawCall();
 
+  // The last message.
   void Send(const std::string& message);
+  // For a stream. `Read` gives nothing once that has ended.
+  void Write(const std::string& message);
+  std::optional<std::string> Read();
   // The reply, or the call's error.
   absl::StatusOr<std::string> Finish();
 
@@ -44,6 +49,9 @@ absl::StatusOr<std::string> CallOnce(const std::string& address, const std::stri
 
 std::string Serialize(const SampleRequest& request);
 absl::StatusOr<SampleReply> ParseReply(const absl::StatusOr<std::string>& message);
+
+// Releases a resident tensor behind its owner's back.
+absl::Status ReleaseHandle(const std::string& address, const Tensor& tensor);
 
 // Asks until the server's counters satisfy `holds`. False if they have not after a minute.
 [[nodiscard]] bool AwaitCounters(const Client& client,

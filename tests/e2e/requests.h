@@ -24,6 +24,10 @@ SampleRequest BoxesRequest(uint32_t seed, Size image = {40, 60}, int64_t count =
 // The same, with its image as a JPEG file.
 SampleRequest JpegRequest(uint32_t seed);
 
+inline Tensor& FirstPixels(SampleRequest& request) {
+  return std::get<Tensor>(request.sources[0].content);
+}
+
 // Three quads over three uint8 images of different sizes, the last with no region. Some quads leave
 // their image. The output is float32.
 SampleRequest QuadsRequest();

@@ -20,9 +20,7 @@ class ServerFixture : public ::testing::TestWithParam<std::string> {
   [[nodiscard]] virtual std::vector<std::string> Flags() const { return {}; }
 
   void SetUp() override {
-    std::vector<std::string> flags = Flags();
-    flags.insert(flags.end(), {"--device", GetParam()});
-    absl::StatusOr<std::unique_ptr<ServerProcess>> started = ServerProcess::Start(flags);
+    absl::StatusOr<std::unique_ptr<ServerProcess>> started = Start();
     if (absl::StrContains(started.status().message(), "no CUDA device")) {
       GTEST_SKIP() << started.status().message();
     }
@@ -30,11 +28,22 @@ class ServerFixture : public ::testing::TestWithParam<std::string> {
     client = Client(server->address());
   }
 
+  // `more` comes after the fixture's flags.
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<ServerProcess>> Start(
+      const std::vector<std::string>& more = {}) const {
+    std::vector<std::string> flags = Flags();
+    flags.insert(flags.end(), {"--device", GetParam()});
+    flags.insert(flags.end(), more.begin(), more.end());
+    return ServerProcess::Start(flags);
+  }
+
   // Whatever a test did, all memory must come back.
   void TearDown() override {
     if (server == nullptr) return;
-    EXPECT_TRUE(
-        AwaitCounters(client, [](const ServerCounters& now) { return now.bytes_in_use == 0; }));
+    EXPECT_TRUE(AwaitCounters(client, [](const ServerCounters& now) {
+      return now.bytes_in_use == 0 && now.resident_tensors == 0 && now.resident_bytes_in_use == 0 &&
+             now.shared_bytes_in_use == 0;
+    }));
   }
 
   [[nodiscard]] ServerCounters Counters() const { return client.GetInfo().value().counters; }

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -34,7 +35,10 @@ absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
       absl::StrSplit(absl::NullSafeStringView(wrapper), ' ', absl::SkipEmpty());
   command.push_back(
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("gridsnip-server"));
-  command.insert(command.end(), {"--listen", "127.0.0.1:0", "--device", "cpu"});
+  command.insert(command.end(), {"--device", "cpu"});
+  if (std::ranges::none_of(flags, [](const auto& flag) { return flag.starts_with("--listen"); })) {
+    command.insert(command.end(), {"--listen", "127.0.0.1:0"});
+  }
   command.insert(command.end(), flags.begin(), flags.end());
 
   std::unique_ptr<ServerProcess> server(new ServerProcess(std::move(command)));

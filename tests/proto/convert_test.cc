@@ -100,9 +100,31 @@ TEST(Wire, EachOptionOfAConvolutionKeepsItsMeaning) {
                        ReadText<v1::SparseConvRequest>(layer + R"(inverse: true outputs: 0 voxels {
       coordinates { type: ELEMENT_TYPE_INT32 shape: 0 }
       options { kernel_size: 1 spatial_shape: [2, 3] stride: 4 padding: 5 dilation: 6 } })"));
-  EXPECT_THAT(request, FieldsAre(_, _, Eq(std::nullopt), false, _, Optional(0), true, false));
+  EXPECT_THAT(request, FieldsAre(_, _, Eq(std::nullopt), false, _, Optional(0), true, false, _));
   EXPECT_THAT(std::get<VoxelSet>(request.rulebook).options,
               FieldsAre(Shape{1}, false, Shape{2, 3}, Shape{4}, Shape{5}, Shape{6}));
+}
+
+TEST(Wire, PlacesMeanWhatTheirFieldsSay) {
+  ASSERT_OK_AND_ASSIGN(const CopyRequest fetch, ReadText<v1::CopyRequest>(R"(
+      tensor { type: ELEMENT_TYPE_INT16 shape: 3 handle: "abc" }
+      result { shared { buffer: "def" offset: 128 } shared_bytes: 6 })"));
+  const Place& resident = *std::get<Tensor>(fetch.content).place;
+  EXPECT_EQ(resident.storage(), Storage::kResident);
+  EXPECT_EQ(resident.id(), "abc");
+  EXPECT_THAT(fetch.result, FieldsAre(Storage::kShared, _, 6));
+  EXPECT_EQ(fetch.result.start->id(), "def");
+  EXPECT_EQ(fetch.result.start->offset(), 128);
+
+  ASSERT_OK_AND_ASSIGN(const CopyRequest upload, ReadText<v1::CopyRequest>(R"(
+      tensor { type: ELEMENT_TYPE_INT16 shared { buffer: "def" offset: 2 } }
+      result { resident: true })"));
+  EXPECT_EQ(std::get<Tensor>(upload.content).place->offset(), 2);
+  EXPECT_EQ(upload.result.storage, Storage::kResident);
+  EXPECT_THAT(ReadText<v1::CopyRequest>(""), IsInvalid("content is unset"));
+  EXPECT_THAT(
+      ReadText<v1::CopyRequest>(R"(tensor { type: ELEMENT_TYPE_INT16 shape: -1 handle: "" })"),
+      IsInvalid("negative"));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 gridsnip_test(server_parts
-  SOURCES batch_queue_test.cc memory_test.cc
-  LINK gridsnip::server_batching gridsnip::server_memory)
+  SOURCES batch_queue_test.cc memory_test.cc store_test.cc
+  LINK gridsnip::server_batching gridsnip::server_memory gridsnip::server_store)
 
 gridsnip_test(server
-  SOURCES server_test.cc
-  LINK gridsnip::server gridsnip::test_calls)
+  SOURCES in_flight_test.cc server_test.cc
+  LINK gridsnip::server gridsnip::test_calls gridsnip::workspace)

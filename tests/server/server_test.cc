@@ -1,16 +1,14 @@
-// The whole server in this process, over a device that can be held up or made to fail.
+// Batching, and failures of the device.
 #include "gridsnip/server/rpc/server.h"
 
-#include <atomic>
-#include <future>
 #include <thread>
 #include <vector>
 
-#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "gridsnip/server/serve.h"
 #include "gridsnip/tests/e2e/raw_call.h"
 #include "gridsnip/tests/e2e/requests.h"
+#include "gridsnip/tests/server/scripted_server.h"
 #include "gridsnip/tests/support/status.h"
 
 namespace gridsnip::server {
@@ -20,73 +18,6 @@ using testing::AwaitCounters;
 using testing::BoxesRequest;
 using testing::CallOnce;
 using testing::FailsWith;
-using Pending = std::future<absl::StatusOr<SampleReply>>;
-
-// The CPU. As on a GPU, each job needs scratch for its output; there is 32 MiB of that.
-class ScriptedDevice final : public Device {
- public:
-  ScriptedDevice() {
-    description_.scratch_pool = std::make_shared<BufferPool>(
-        [](int64_t bytes) -> absl::StatusOr<BufferPool::Memory> {
-          if (bytes > 32 << 20) return PastLimit("out of device memory");
-          return BufferPool::Memory(new std::byte[bytes], std::default_delete<std::byte[]>());
-        },
-        BufferPool::Options{});
-    description_.policy.max_cost = int64_t{1} << 30;
-  }
-
-  const Description& description() const override { return description_; }
-  int64_t ScratchBytes(const JobBlocks& blocks) const override { return blocks.output.bytes; }
-
-  absl::Status Run(int lane, absl::Span<const JobBlocks* const> batch) override {
-    if (hold_next.exchange(false)) {
-      held.Notify();
-      released.WaitForNotification();
-    }
-    return fails ? absl::InternalError("the launch failed") : cpu_->Run(lane, batch);
-  }
-
-  absl::Status CheckHealth() override {
-    return lost ? absl::InternalError("an illegal address") : absl::OkStatus();
-  }
-
-  std::atomic<bool> hold_next = false;
-  absl::Notification held;
-  absl::Notification released;
-  std::atomic<bool> fails = false;
-  std::atomic<bool> lost = false;
-
- private:
-  std::unique_ptr<Device> cpu_ = MakeCpuDevice(0);
-  Description description_ = cpu_->description();
-};
-
-class ServerTest : public ::testing::Test {
- protected:
-  // Starts a request that keeps the device busy until `device->released`.
-  Pending HoldDevice(const SampleRequest& request = BoxesRequest(0)) {
-    device->hold_next = true;
-    Pending reply = client.SampleAsync(request);
-    device->held.WaitForNotification();
-    return reply;
-  }
-
-  [[nodiscard]] bool AwaitQueued(int64_t count) const {
-    return AwaitCounters(client, [&](const auto& now) { return now.queued == count; });
-  }
-
-  [[nodiscard]] std::string Health() const {
-    return CallOnce(server->address(), "", {testing::kHealthMethod}).value();
-  }
-
-  std::atomic<int> fatal_errors = 0;
-  ScriptedDevice* device = new ScriptedDevice;
-  std::unique_ptr<Server> server =
-      Server::Start({.listen = {"127.0.0.1:0"}}, std::unique_ptr<Device>(device),
-                    [this](const absl::Status&) { ++fatal_errors; })
-          .value();
-  Client client{server->address()};
-};
 
 TEST_F(ServerTest, WhatArrivesWhileTheDeviceIsBusySharesALaunchPerKernel) {
   HoldDevice();
