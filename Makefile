@@ -14,12 +14,13 @@ with_cuda = $(if $(filter 1,$(CUDA)),$(1))
 install = scripts/environment.sh base $(call with_cuda,cuda)
 configure = cmake --log-level=NOTICE -DGRIDSNIP_CUDA=$(CUDA) \
   "-DCMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCHITECTURES)" --preset
+pip_install = .env/python/bin/python -m pip install --quiet --disable-pip-version-check
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 cxx_files = $(call files,'*.h' '*.cc' '*.cu' '*.cuh')
 linters = lint-format lint-proto lint-python lint-tidy
 
 .PHONY: demo test bench bench-operators bench-service gpu-bundle lint format clean
-.PHONY: build-tests build-bench lint-tools $(linters)
+.PHONY: build-tests build-python build-bench lint-tools $(linters)
 # The targets share .env/ and build/. Ninja and the tools use every core by themselves.
 .NOTPARALLEL:
 
@@ -34,9 +35,18 @@ build-tests:
 	$(configure) test
 	cmake --build --preset test
 
-test: build-tests
+# pip's packages lie over conda's, whose OpenCV would need another protobuf.
+build-python:
+	$(install) test
+	python -m venv --system-site-packages --without-pip .env/python
+	$(pip_install) --requirement tests/python/requirements.txt
+	$(pip_install) --no-build-isolation ./client/python
+
+test: build-tests build-python
 	ctest --preset test --parallel $(shell nproc)
 	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so pytest -q -rs tests/torch
+	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so \
+	  .env/python/bin/python -m pytest -q -rs tests/python
 
 build-bench:
 	$(install) $(call with_cuda,npp) test peers
@@ -77,9 +87,10 @@ lint-format:
 lint-proto:
 	buf lint
 
-lint-python:
+lint-python: build-python
 	ruff check
-	mypy $(call files,'*.py' ':!tests')
+	mypy --python-executable .env/python/bin/python \
+	  $(call files,'*.py' ':!tests') tests/python/typed_usage.py
 
 lint-tidy:
 	$(install) test

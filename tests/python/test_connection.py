@@ -1,0 +1,103 @@
+"""Retries, headers, timeouts, and a server that is not there."""
+
+import asyncio
+import multiprocessing
+import pickle
+import socket
+import threading
+
+import gridsnip
+import grpc
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from servers import eventually, relay, scripted_server
+
+BOX = [[0, 0, 9, 6]]
+
+
+def test_no_server(connect):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(gridsnip.Unavailable, match=f"gridsnip-server --listen {address}"):
+            connect(address).info()
+
+
+def test_a_url_is_not_an_address():
+    with pytest.raises(ValueError, match="expected HOST:PORT"):
+        gridsnip.Client("http://127.0.0.1:1")
+
+
+def test_a_large_request_is_retried_five_times(connect, address):
+    attempts = []
+
+    def refuse(method, request, context):
+        attempts.append(method)
+        if len(attempts) != 5:
+            context.set_trailing_metadata([("grpc-retry-pushback-ms", "1")])
+            context.abort(grpc.StatusCode.UNAVAILABLE, "full")
+
+    with relay(address, refuse) as relayed:
+        client, page = connect(relayed), np.ones((1000, 1000), np.uint8)
+        assert client.sample(page, boxes=BOX).output.sum() == 54
+        with pytest.raises(gridsnip.Unavailable, match="^full$") as caught:
+            client.sample(page, boxes=BOX)
+    assert len(attempts) == 10
+    assert pickle.loads(pickle.dumps(caught.value)).args == ("full",)
+
+
+def test_headers(connect, address, image):
+    calls = []
+
+    def record(method, request, context):
+        calls.append((method, len(request), dict(context.invocation_metadata())))
+
+    with relay(address, record) as relayed:
+        client = connect(relayed)
+        client.sample(image, boxes=BOX)
+        client.sample(client.upload(image), boxes=BOX)
+        eventually(lambda: len(calls) == 4)
+        connect(relayed).info(own_replica=True)
+    assert [method for method, _, _ in calls] == ["Sample", "Copy", "Sample", "Release", "GetInfo"]
+    assert all(headers["gridsnip-request-bytes"] == str(size) for _, size, headers in calls)
+    free, *own, other = (headers.get("gridsnip-affinity") for _, _, headers in calls)
+    assert free is None and len(set(own)) == 1 and len({free, own[0], other}) == 3
+
+
+def test_timeout(connect):
+    ended = threading.Event()
+    with scripted_server(lambda *call: ended.wait() and b"") as address:
+        try:
+            with pytest.raises(gridsnip.DeadlineExceeded):
+                connect(address).with_timeout(0.05).info()
+        finally:
+            ended.set()
+
+
+def test_other_statuses_keep_their_name(connect):
+    def fail(method, request, context):
+        context.abort(grpc.StatusCode.INTERNAL, "broken")
+
+    with scripted_server(fail) as address, pytest.raises(gridsnip.Error, match="INTERNAL: broken"):
+        connect(address).info()
+
+
+def test_an_async_client_outlives_its_loop(address, image):
+    client = gridsnip.AsyncClient(address)
+    for _ in range(2):
+        assert_array_equal(asyncio.run(client.sample(image, boxes=BOX)), image[None, :6, :9])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_client_refuses_to_cross_a_fork(address):
+    client = gridsnip.Client(address)
+
+    def child():
+        with pytest.raises(gridsnip.Error, match="one in each process"):
+            client.info()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    assert process.exitcode == 0

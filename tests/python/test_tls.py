@@ -1,0 +1,62 @@
+import subprocess
+
+import gridsnip
+import grpc
+import pytest
+from servers import scripted_server
+
+
+@pytest.fixture(scope="module")
+def pem(tmp_path_factory):
+    """A folder with NAME.crt and NAME.key: `ca` signs `server` and `client`, but not `stranger`."""
+    folder = tmp_path_factory.mktemp("pem")
+    leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    for name, signing in [("ca", ""), ("stranger", ""), ("server", leaf), ("client", leaf)]:
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.crt {signing}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def tls_server(certificate, key, client_ca=None):
+    """It has only to answer GetInfo."""
+    credentials = grpc.ssl_server_credentials(
+        [(key.read_bytes(), certificate.read_bytes())],
+        client_ca and client_ca.read_bytes(),
+        require_client_auth=client_ca is not None,
+    )
+    return scripted_server(lambda *call: b"\x12\x03cpu", credentials)
+
+
+def test_the_server_is_verified(connect, pem):
+    with tls_server(pem / "server.crt", pem / "server.key") as address:
+        ca = pem / "ca.crt"
+        for form in [ca, str(ca), ca.read_bytes(), ca.read_text()]:
+            assert connect(address, ca=form).info().device.startswith("cpu")
+        for options in [{}, {"tls": True}, {"ca": pem / "stranger.crt"}]:
+            with pytest.raises(gridsnip.Unavailable, match="TLS"):
+                connect(address, **options).info()
+
+
+def test_the_client_is_verified(connect, pem):
+    def identity(name):
+        return {"certificate": pem / f"{name}.crt", "key": pem / f"{name}.key"}
+
+    ca = pem / "ca.crt"
+    with tls_server(pem / "server.crt", pem / "server.key", ca) as address:
+        assert connect(address, ca=ca, **identity("client")).info().device.startswith("cpu")
+        for options in [{}, identity("stranger")]:
+            with pytest.raises(gridsnip.Unavailable):
+                connect(address, ca=ca, **options).info()
+
+
+def test_mistakes_are_named(pem):
+    with pytest.raises(ValueError, match="both `certificate` and `key`"):
+        gridsnip.Client(key=pem / "client.key")
+    with pytest.raises(ValueError, match="`key` holds no private key"):
+        gridsnip.Client(certificate=pem / "client.key", key=pem / "client.crt")
+    with pytest.raises(FileNotFoundError, match="missing.crt"):
+        gridsnip.Client(ca=pem / "missing.crt")
