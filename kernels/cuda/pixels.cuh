@@ -14,6 +14,16 @@ namespace gridsnip::cuda {
 
 using Pixels = PixelTypes<__half, __nv_bfloat16>;
 
+// `from + steps * stride` in one instruction, where the compiler would take up to four.
+template <typename T>
+__device__ __forceinline__ T* Step(T* from, uint32_t stride, uint32_t steps = 1) {
+  T* to;
+  asm("mad.wide.u32 %0, %1, %2, %3;"
+      : "=l"(to)
+      : "r"(stride), "r"(steps * uint32_t{sizeof(T)}), "l"(from));
+  return to;
+}
+
 template <typename Real, typename Pixel>
 __device__ __forceinline__ Real Load(const Pixel* pixel) {
   return static_cast<Real>(static_cast<RealFor<Pixel>>(__ldg(pixel)));

@@ -5,6 +5,7 @@
 #include "gridsnip/kernels/cuda/sample.h"
 #include "gridsnip/kernels/cuda/sample_cells.cuh"
 #include "gridsnip/kernels/cuda/sample_items.cuh"
+#include "gridsnip/kernels/cuda/sample_upright.cuh"
 #include "gridsnip/kernels/cuda/status.h"
 
 namespace gridsnip::cuda {
@@ -27,6 +28,10 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFil
       if (tiling.group == 3) return CellSampler<Pixel, kFilter, 3>::Run(work);
       return CellSampler<Pixel, kFilter, 4>::Run(work);
     }
+  }
+  if constexpr (!std::is_integral_v<Pixel> && kFilter == Filter::kBilinear) {
+    __shared__ UprightSampler<Pixel, kFilter> upright;
+    if (upright.Suits(work.region)) return upright.Run(work);
   }
   VisitGroup<kWideGroup>(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
 }

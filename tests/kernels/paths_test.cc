@@ -94,6 +94,24 @@ TEST_P(PathsTest, ManyChannelsAndSamplesMatchTheReferenceInEveryPairOfLayouts) {
   }
 }
 
+// Sizes that leave a strip of columns, a tile and a run of channels partly filled.
+TEST_P(PathsTest, SupersampledBoxesOfManyPlanesMatchTheReferenceAtTheEdges) {
+  for (const ElementType type : {ElementType::kFloat16, ElementType::kFloat32}) {
+    for (const Padding padding : {Padding::kZeros, Padding::kCutoff, Padding::kReflection}) {
+      for (const int samples : {2, 3, kAutoSamples}) {
+        Call call = BoxesAtTheCorners({type, Filter::kBilinear}, 19, Layout::kChannelsFirst);
+        call.regions = {8, 6, 21, 13, -3.3, -2.1, 33.2, 22.7, 29.1, 1.2, 0.4, 18.3, 5.1, 3, 9, 19};
+        call.shape = {4, 4};
+        call.options.padding = padding;
+        call.options.samples = samples;
+        call.options.size = std::vector<Size>{{7, 7}, {13, 11}, {2, 3}, {1, 70}};
+        call.options.pad = -5;
+        EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+      }
+    }
+  }
+}
+
 // Small whole numbers at eighths of a pixel, so that every order of summing is exact.
 TEST_P(PathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels) {
   constexpr int64_t kChannels = 150;
