@@ -1,7 +1,7 @@
 """Retries, headers, timeouts, and a server that is not there."""
 
 import asyncio
-import multiprocessing
+import os
 import pickle
 import socket
 import threading
@@ -89,15 +89,9 @@ def test_an_async_client_outlives_its_loop(address, image):
         assert_array_equal(asyncio.run(client.sample(image, boxes=BOX)), image[None, :6, :9])
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_client_refuses_to_cross_a_fork(address):
+def test_a_client_refuses_to_serve_another_process(address, monkeypatch):
     client = gridsnip.Client(address)
-
-    def child():
-        with pytest.raises(gridsnip.Error, match="one in each process"):
-            client.info()
-
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    process.join()
-    assert process.exitcode == 0
+    # A real fork is not safe once the other tests have started gRPC's threads.
+    monkeypatch.setattr(os, "getpid", lambda: 0)
+    with pytest.raises(gridsnip.Error, match="one in each process"):
+        client.info()

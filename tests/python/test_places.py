@@ -32,6 +32,13 @@ def test_one_call_feeds_the_next(client, image):
     assert_array_equal(client.sample(corner, boxes=boxes), image[None, 1:2, 1:3])
 
 
+def test_empty_results_in_each_place(client, image):
+    kept = client.sample(image, boxes=[], size=(2, 2), result=gridsnip.RESIDENT).output
+    assert client.fetch(kept).shape == (0, 2, 2, 3)
+    room = client.shared_array(4096)[64:]
+    assert client.sample(image, boxes=[], size=(2, 2), result=room).output.shape == (0, 2, 2, 3)
+
+
 def test_a_file_is_uploaded_as_its_pixels(client):
     path = ROOT / "examples/demo/page.png"
     with client.upload(path, color="gray") as page:
@@ -113,6 +120,8 @@ def test_shared_arrays_travel_as_offsets(connect, address, random):
         assert output.ctypes.data == room[128:].ctypes.data
         assert_array_equal(client.fetch(client.upload(frames), result=room), frames)
         assert np.shares_memory(client.ragged_to_dense([1], [0, 1], 2, result=room).output, room)
+        permuted = frames.reshape(200, 200, 3).transpose(2, 0, 1)
+        assert_array_equal(client.sample(permuted, boxes=BOX), permuted[None, :, :6, :9])
         assert max(sizes) < 200
         assert_array_equal(
             client.sample(frames[0].T, boxes=BOX).output[0, ..., 0], frames[0, :9, :6].T

@@ -12,12 +12,8 @@ from . import _wire
 Array = NDArray[Any]
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-_TYPES = _wire.new("Tensor").DESCRIPTOR.fields_by_name["type"].enum_type.values
-DTYPES: dict[int, np.dtype[Any]] = {
-    value.number: np.dtype(value.name.removeprefix("ELEMENT_TYPE_").lower())
-    for value in _TYPES
-    if value.number
-}
+_TYPES = _wire.choices(_wire.new("Tensor").DESCRIPTOR.fields_by_name["type"].enum_type)
+DTYPES: dict[int, np.dtype[Any]] = {number: np.dtype(name) for name, number in _TYPES.items()}
 _NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 # The modes whose stored values are not intensities of grey, or of red, green and blue.
 _PILLOW_CONVERSIONS = {

@@ -22,11 +22,10 @@ def as_tensor(name: str, value: object, plain_type: DTypeLike | None = None) -> 
 
 
 def set_choice(message: Message, field: str, value: object, name: str = "") -> None:
-    """Sets an enum from the last word of a value's name, as "nearest" for FILTER_NEAREST."""
+    """Sets an enum by a short name, unless that is None."""
     if value is None:
         return
-    values = message.DESCRIPTOR.fields_by_name[field].enum_type.values
-    choices = {each.name.rpartition("_")[2].lower(): each.number for each in values if each.number}
+    choices = _wire.choices(message.DESCRIPTOR.fields_by_name[field].enum_type)
     if value not in choices:
         raise ValueError(f"{name or field} is {value!r}; expected one of {', '.join(choices)}")
     setattr(message, field, choices[value])

@@ -3,13 +3,15 @@
 import numpy as np
 from typing_extensions import Unpack
 
+from . import _wire
 from ._arrays import Array
 from ._exchange import Exchange, TensorLike
 from ._options import Layout, SampleOptions, put_options
+from ._regions import put_regions
 from ._replies import Crops, Gradients, Stats
 from ._resident import Out, Place
 from ._session import Session
-from ._sources import Sources, put_regions, put_sources
+from ._sources import Sources, as_stored, put_sources, read_sources
 from ._steps import Steps
 
 
@@ -28,10 +30,11 @@ def sample(
     exchange = Exchange(session, "Sample", result)
     put_options(exchange, exchange.request, options)
     put_regions(exchange, exchange.request, options)
-    yield from put_sources(exchange, exchange.request, sources, options)
+    images = yield from read_sources(sources, options)
+    put_sources(exchange, exchange.request, as_stored(images, exchange.request.options))
     reply = yield from exchange.send()
-    layouts = reply.DESCRIPTOR.fields_by_name["layout"].enum_type.values_by_number
-    layout: Layout = "nchw" if layouts[reply.layout].name == "LAYOUT_NCHW" else "nhwc"
+    layouts = _wire.choices(reply.DESCRIPTOR.fields_by_name["layout"].enum_type)
+    layout: Layout = "nchw" if reply.layout == layouts["nchw"] else "nhwc"
     return Crops(
         output=exchange.take(reply.output, layout),
         layout=layout,
@@ -66,7 +69,8 @@ def sample_backward(
     put_options(exchange, request.forward, options)
     put_regions(exchange, request.forward, options)
     exchange.put(request.output_gradient, "output_gradient", output_gradient, np.float64)
-    yield from put_sources(exchange, request.forward, sources, options, pixels=region_gradient)
+    images = yield from read_sources(sources, options)
+    put_sources(exchange, request.forward, images, pixels=region_gradient)
     reply = yield from exchange.send()
     return Gradients(
         sources=[exchange.take(gradient) for gradient in reply.source_gradients],

@@ -1,7 +1,8 @@
-"""Images and regions in the forms that people hold them in."""
+"""Images in the forms that people hold them in."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,16 @@ SourceLike = TensorLike | str | os.PathLike[str] | bytes | bytearray | memoryvie
 Sources = SourceLike | Sequence[SourceLike]
 
 _MOST_COLOR_CHANNELS = 4
-# The shape of no regions of each kind, which an empty list stands for.
-_NO_REGIONS = {
-    "boxes": (0, 4),
-    "rotated_boxes": (0, 5),
-    "quads": (0, 4, 2),
-    "matrices": (0, 2, 3),
-    "grid": (0, 1, 1, 2),
-    "points": (0, 2),
-}
+
+
+@dataclass
+class Image:
+    """One item of a call's sources."""
+
+    name: str
+    content: Array | Resident | Payload
+    layout: str | None
+    scale: float | None = None
 
 
 def read_encoded(source: object) -> Steps[Payload | None]:
@@ -46,73 +48,63 @@ def known_layout(source: object) -> str | None:
     return "nhwc" if _arrays.is_pillow_image(source) else None
 
 
-def put_sources(
-    exchange: Exchange, request: Message, sources: Any, options: SampleOptions, pixels: bool = True
-) -> Steps[None]:
-    """Without `pixels`, only the types and shapes of arrays are sent."""
+def read_sources(sources: Any, options: SampleOptions) -> Steps[list[Image]]:
     several = isinstance(sources, list | tuple) and not _is_plain_numbers(sources)
-    flat = []
-    layout_of_the_others = "nhwc"
+    images = []
     for index, source in enumerate(sources if several else [sources]):
         name = f"sources[{index}]"
-        message = request.sources.add()
         if source is None:
             raise TypeError(f"{name} is None, as cv2.imread gives for a file that it cannot read")
         if (encoded := (yield from read_encoded(source))) is not None:
-            exchange.put_bytes(message, "encoded_image", encoded)
+            images.append(Image(name, encoded, "nhwc"))
             continue
         content = as_tensor(name, source, np.float32)
-        (exchange.put if pixels else exchange.describe)(message.pixels, name, content)
         layout = known_layout(source) or options.get("layout") or _infer_layout(name, content.shape)
-        if layout:
-            layout_of_the_others = layout
-            set_choice(message, "layout", layout)
-        else:
-            flat.append(message)
-    for message in flat:
-        set_choice(message, "layout", layout_of_the_others)
+        images.append(Image(name, content, layout))
+    # [H,W] is either.
+    of_the_others = next((image.layout for image in images if image.layout), "nhwc")
+    for image in images:
+        image.layout = image.layout or of_the_others
     if (given := options.get("scales")) is not None:
         scales = _arrays.as_array("scales", given).ravel().tolist()
-        if len(scales) not in (1, len(request.sources)):
-            raise ValueError(f"there are {len(scales)} scales for {len(request.sources)} sources")
-        for index, message in enumerate(request.sources):
-            message.scale = scales[index % len(scales)]
+        if len(scales) not in (1, len(images)):
+            raise ValueError(f"there are {len(scales)} scales for {len(images)} sources")
+        for index, image in enumerate(images):
+            image.scale = scales[index % len(scales)]
+    return images
 
 
-def put_regions(exchange: Exchange, request: Message, options: SampleOptions) -> None:
-    kinds = [kind for kind in _NO_REGIONS if options.get(kind) is not None]
-    if len(kinds) != 1:
-        raise TypeError(f"give exactly one of {', '.join(_NO_REGIONS)}")
-    kind = kinds[0]
-    given: Any = options.get(kind)
-    counts: object = options.get("counts")
-    if _is_list_for_each_source(kind, given):
-        if counts is not None or options.get("indices") is not None:
-            raise ValueError(f"{kind} is a list for each source, so it takes no counts or indices")
-        counts = [len(each) for each in given]
-        parts = [_arrays.as_array(kind, each) for each in given if len(each)]
-        given = np.concatenate(parts) if parts else []
-    regions: Array | Resident = as_tensor(kind, given)
-    if regions.shape == (0,):
-        regions = np.empty(_NO_REGIONS[kind])
-    request.region_kind = f"REGION_KIND_{kind.upper()}"
-    exchange.put(request.regions, kind, regions)
-    exchange.put(request.counts, "counts", counts, np.int64)
-    exchange.put(request.indices, "indices", options.get("indices"), np.int64)
+def as_stored(images: list[Image], options: Message) -> list[Image]:
+    """Spares a transposing copy of each channels-first view of channels-last memory."""
+    if not options.output_layout and all(image.layout == "nchw" for image in images):
+        set_choice(options, "output_layout", "nchw")
+    for image in images if options.output_layout else []:
+        view = image.content
+        if image.layout == "nchw" and isinstance(view, np.ndarray) and view.ndim >= 3:
+            stored = np.moveaxis(view, -3, -1)
+            if stored.flags.c_contiguous and not view.flags.c_contiguous:
+                image.content, image.layout = stored, "nhwc"
+    return images
+
+
+def put_sources(
+    exchange: Exchange, request: Message, images: list[Image], pixels: bool = True
+) -> None:
+    """Without `pixels`, only the types and shapes of arrays are sent."""
+    for image in images:
+        message = request.sources.add(scale=image.scale)
+        if isinstance(image.content, bytes | memoryview):
+            exchange.put_bytes(message, "encoded_image", image.content)
+        else:
+            set_choice(message, "layout", image.layout)
+            put = exchange.put if pixels else exchange.describe
+            put(message.pixels, image.name, image.content)
 
 
 def _is_plain_numbers(value: Any) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return isinstance(value, int | float | np.number)
-
-
-def _is_list_for_each_source(kind: str, regions: Any) -> bool:
-    if not isinstance(regions, list | tuple) or not regions:
-        return False
-    arrays = (_arrays.as_array(kind, each) for each in regions)
-    first = next((array for array in arrays if array.size), None)
-    return first is None or first.ndim == len(_NO_REGIONS[kind])
 
 
 def _infer_layout(name: str, shape: tuple[int, ...]) -> str | None:

@@ -40,6 +40,14 @@ def new(name: str, **fields: object) -> Message:
     return _CLASSES[f"gridsnip.v1.{name}"](**fields)
 
 
+@functools.cache
+def choices(enum: Any) -> dict[str, int]:
+    """An enum's numbers by their short names, as "nearest" for FILTER_NEAREST."""
+    unspecified, *values = enum.values
+    prefix = unspecified.name.removesuffix("UNSPECIFIED")
+    return {value.name.removeprefix(prefix).lower(): value.number for value in values}
+
+
 def serialize(message: Message, payloads: list[tuple[Message, str, Payload]]) -> bytes:
     """Each payload is given with the part of `message`, and the field there, that it fills."""
     large = sum(len(payload) for _, _, payload in payloads) >= _LARGE
