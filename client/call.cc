@@ -152,7 +152,7 @@ void Call<Request, Reply, WireRequest, WireResponse>::Recover(absl::Status not_f
   const absl::Time deadline = deadline_;
   ReplaceLost(suspects, deadline,
               [call = std::move(*this), request = *std::move(request),
-               not_found = std::move(not_found)](absl::StatusOr<bool> replaced) mutable {
+               not_found = std::move(not_found)](const absl::StatusOr<bool>& replaced) mutable {
                 if (replaced.value_or(false)) return std::move(call).Send(request);
                 request = {};
                 std::move(call).Finish(replaced.ok() ? not_found : replaced.status());

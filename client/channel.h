@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,30 +34,44 @@ class Channel : public std::enable_shared_from_this<Channel> {
             absl::Time deadline, Routing routing, Done done) {
     struct Flight {
       std::shared_ptr<Channel> channel;
+      std::string method;
+      absl::Time deadline;
+      Routing routing;
       Done done;
       grpc::ByteBuffer request;
       grpc::ByteBuffer reply;
-      grpc::ClientContext context;
+      std::optional<grpc::ClientContext> context;
+      int starts = 0;
 
-      void Land(absl::Status status) {
+      void Start() {
+        // The call may end on another thread, and take the channel with it, before this returns.
+        const std::shared_ptr<Channel> kept = channel;
+        ++starts;
+        context.emplace().set_deadline(absl::ToChronoTime(deadline));
+        kept->AddHeaders(*context, request.Length(), routing);
+        kept->stub_.UnaryCall(&*context, method, {}, &request, &reply,
+                              [this](const grpc::Status& status) {
+                                if (starts < kMostStarts && channel->BrokeOff(status, *context))
+                                  return Start();
+                                Land(channel->Explain(status));
+                              });
+      }
+
+      void Land(const absl::Status& status) {
         Done finish = std::move(done);
         grpc::ByteBuffer sent;
         grpc::ByteBuffer received;
         sent.Swap(&request);
         received.Swap(&reply);
         delete this;  // First, as the caller may end the program.
-        finish(std::move(status), sent, received);
+        finish(status, sent, received);
       }
     };
-    auto* flight = new Flight{shared_from_this(), std::move(done)};
-    if (absl::Status status = Serialize(request, flight->request); !status.ok()) {
-      return flight->Land(std::move(status));
+    auto* flight = new Flight{shared_from_this(), method, deadline, routing, std::move(done)};
+    if (const absl::Status status = Serialize(request, flight->request); !status.ok()) {
+      return flight->Land(status);
     }
-    flight->context.set_deadline(absl::ToChronoTime(deadline));
-    AddHeaders(flight->context, flight->request.Length(), routing);
-    stub_.UnaryCall(
-        &flight->context, method, {}, &flight->request, &flight->reply,
-        [flight](const grpc::Status& status) { flight->Land(flight->channel->Explain(status)); });
+    flight->Start();
   }
 
   // A stream whose requests have at most `request_bytes` each. `reactor` then starts it.
@@ -64,6 +79,11 @@ class Channel : public std::enable_shared_from_this<Channel> {
                      grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>& reactor);
 
  private:
+  // gRPC retries nothing once a reply has begun to arrive, so such a call is started again here.
+  static constexpr int kMostStarts = 3;
+
+  // Whether the connection, or a proxy's stream, may have broken under the call.
+  [[nodiscard]] bool BrokeOff(const grpc::Status& status, const grpc::ClientContext& context) const;
   void AddHeaders(grpc::ClientContext& context, int64_t request_bytes, Routing routing) const;
   [[nodiscard]] absl::Status Explain(const grpc::Status& status) const;
 

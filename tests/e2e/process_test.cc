@@ -12,10 +12,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-auto ExitsSaying(const std::string& words) {
-  return FailsWith(absl::StatusCode::kFailedPrecondition, words);
-}
-
 // A message with one short string field.
 std::string StringField(int number, const std::string& text) {
   return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(text.size())} + text;

@@ -14,6 +14,11 @@
 
 namespace gridsnip::testing {
 
+// Matches a ServerProcess that refused to start.
+inline auto ExitsSaying(const std::string& words) {
+  return FailsWith(absl::StatusCode::kFailedPrecondition, words);
+}
+
 // Gives each test a server of its own, on the device that is its parameter.
 class ServerFixture : public ::testing::TestWithParam<std::string> {
  protected:

@@ -30,6 +30,7 @@ class ServerProcess {
   int Stop(int signal);
 
   [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] pid_t pid() const { return server_; }
   // All that it has printed.
   [[nodiscard]] std::string Output() const;
   [[nodiscard]] int64_t ResidentBytes() const;

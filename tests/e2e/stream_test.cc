@@ -33,9 +33,9 @@ GRIDSNIP_ON_EACH_DEVICE(StreamTest);
 
 TEST_P(StreamTest, EachOfManyThreadsCallsGetsItsOwnReplyOrError) {
   const Client stream = client.Streaming();
-  std::vector<std::jthread> callers;
+  std::vector<std::jthread> callers(4);
   for (int thread = 0; thread < 4; ++thread) {
-    callers.emplace_back([&, thread] {
+    callers[thread] = std::jthread([&, thread] {
       std::vector<SampleRequest> requests(100);
       std::vector<Pending> replies(100);
       for (int i = 0; i < 100; ++i) {

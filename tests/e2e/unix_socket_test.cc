@@ -8,10 +8,6 @@
 namespace gridsnip::testing {
 namespace {
 
-auto ExitsSaying(const std::string& words) {
-  return FailsWith(absl::StatusCode::kFailedPrecondition, words);
-}
-
 class UnixSocketTest : public LocalFixture {};
 GRIDSNIP_ON_EACH_DEVICE(UnixSocketTest);
 
