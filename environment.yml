@@ -20,6 +20,9 @@ dependencies:
   - cli11=2.7  # base
   - nlohmann_json=3.12  # base
   - hdrhistogram-c=0.11.9  # base
+  - openssl=3.6  # base
+  - prometheus-cpp=1.3  # base
+  - cpp-httplib=0.43  # base
   - cuda-version=13.0  # cuda
   - cuda-nvcc=13.0  # cuda
   - cuda-cudart-dev=13.0  # cuda
@@ -32,6 +35,11 @@ dependencies:
   - torchvision=0.28.0=cpu*  # test
   - numpy=2  # test
   - pytest=9  # test
+  - prometheus=2.34  # test
+  - kubernetes-server=1.34  # deploy
+  - kubernetes-client=1.34  # deploy
+  - etcd=3.4  # deploy
+  - docker-compose=5.5  # deploy
   - libnpp-dev=13.0  # npp
   - clang-22=22.1  # lint
   - clang-tools=22.1  # lint

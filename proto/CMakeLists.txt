@@ -13,6 +13,6 @@ protobuf_generate(
 
 gridsnip_library(proto
   SOURCES common.cc convert.cc convert_info.cc convert_ragged.cc convert_sparse.cc
-          convert_storage.cc descriptor.cc request_tensors.cc ${messages} ${service}
+          convert_storage.cc descriptor.cc pem.cc request_tensors.cc ${messages} ${service}
   PUBLIC gridsnip::core absl::time gRPC::grpc++ protobuf::libprotobuf)
 target_include_directories(gridsnip_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

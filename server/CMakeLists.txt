@@ -1,10 +1,14 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
+# Its CMake package would add TLS and compression.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 add_compile_definitions(GRIDSNIP_VERSION="${PROJECT_VERSION}")
 
 gridsnip_library(server_memory
-  SOURCES memory/budget.cc memory/buffer_pool.cc
+  SOURCES memory/budget.cc memory/buffer_pool.cc memory/host.cc
   PUBLIC gridsnip::core absl::any_invocable absl::btree absl::synchronization)
 
 gridsnip_library(server_batching
@@ -35,11 +39,17 @@ gridsnip_library(server_operations
   PUBLIC gridsnip::server_engine gridsnip::server_store)
 
 gridsnip_library(server
-  SOURCES open_device.cc rpc/admission.cc rpc/call.cc rpc/control_service.cc rpc/delivery.cc
-          rpc/exchange.cc rpc/methods.cc rpc/parse.cc rpc/places.cc rpc/server.cc rpc/stream.cc
+  SOURCES address.cc budgets.cc metrics/http_server.cc metrics/request_metrics.cc open_device.cc
+          rpc/admission.cc rpc/call.cc rpc/caretaker.cc rpc/certificates.cc rpc/control_service.cc
+          rpc/delivery.cc rpc/exchange.cc rpc/methods.cc rpc/metrics_page.cc rpc/parse.cc
+          rpc/places.cc rpc/server.cc rpc/stream.cc rpc/transport.cc
           serve.cc shared/buffer_server.cc shared/socket_path.cc
-  PUBLIC gridsnip::server_operations
-  PRIVATE gridsnip::proto absl::flat_hash_set absl::random_random gRPC::grpc++_reflection TBB::tbb)
+  PUBLIC gridsnip::server_operations prometheus-cpp::core
+  PRIVATE gridsnip::proto absl::flat_hash_set absl::random_random gRPC::grpc++_reflection
+          OpenSSL::Crypto TBB::tbb)
+target_include_directories(gridsnip_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+# All of cpp-httplib is compiled here, for a few requests a minute.
+set_source_files_properties(metrics/http_server.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(gridsnip-server main.cc)
 target_link_libraries(gridsnip-server

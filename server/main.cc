@@ -29,6 +29,9 @@ int main(int argc, char** argv) {
       ->transform([](const std::string& path) {
         return path.empty() ? path : std::filesystem::absolute(path).string();
       });
+  app.add_option("--metrics-listen", options.metrics_listen,
+                 "Serves /metrics and /healthz over plain HTTP")
+      ->type_name("HOST:PORT");
   app.add_option("--device", options.device, "auto takes the GPU if there is one")
       ->type_name("auto|cpu|cuda[:N]");
   constexpr auto kBackends = EnumNames(gridsnip::server::JpegBackend{});
@@ -44,24 +47,42 @@ int main(int argc, char** argv) {
       ->default_str("auto")
       ->type_name("auto|cuda|cpu");
 
+  const auto add_pem = [&](const char* flag, std::string& path, const char* help) {
+    // An unset variable in a script must not turn a check off.
+    app.add_option(flag, path, help)
+        ->check([](const std::string& given) { return given.empty() ? "the path is empty" : ""; })
+        ->type_name("FILE")
+        ->group("TLS");
+  };
+  add_pem("--tls-certificate", options.tls.certificate,
+          "The server's certificate chain, as PEM. All three files are reloaded when they change");
+  add_pem("--tls-key", options.tls.key, "Its private key");
+  add_pem("--tls-client-ca", options.tls.client_ca,
+          "Admits only clients whose certificate one of these has signed");
+  app.add_flag("--allow-plaintext", options.allow_plaintext, "Listens beyond loopback without TLS")
+      ->group("TLS");
+
   const auto add_limit = [&](const char* flag, int64_t& value, int64_t most, const char* help) {
     return app.add_option(flag, value, help)
         ->check(CLI::Range(int64_t{1}, most).description(""))
         ->group("LIMITS");
   };
   const auto add_bytes = [&](const char* flag, int64_t& value, int64_t most, const char* help) {
-    add_limit(flag, value, most, help)
+    return add_limit(flag, value, most, help)
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
         ->type_name("BYTES");
   };
   constexpr int64_t kLargestMessage = 2'000'000'000;  // Protocol Buffers end at 2^31.
   constexpr int64_t kLargest = int64_t{1} << 50;      // Sums of these cannot overflow.
   add_bytes("--memory-bytes", limits.memory_bytes, kLargest,
-            "Host memory for all requests, pixels and replies; takes units, as in 8GiB");
-  add_bytes("--resident-bytes", limits.resident_bytes, kLargest, "All resident tensors");
+            "Host memory for all requests, pixels and replies; takes units, as in 8GiB")
+      ->default_str("auto");
+  add_bytes("--resident-bytes", limits.resident_bytes, kLargest, "All resident tensors")
+      ->default_str("auto");
   add_limit("--resident-seconds", limits.resident_seconds, INT32_MAX,
             "Time after its last use at which a resident tensor expires");
-  add_bytes("--shared-bytes", limits.shared_bytes, kLargest, "All shared buffers");
+  add_bytes("--shared-bytes", limits.shared_bytes, kLargest, "All shared buffers")
+      ->default_str("auto");
   add_limit("--max-batch", options.max_batch, INT32_MAX,
             "Requests in a launch; 1 turns batching off");
   add_bytes("--max-request-bytes", limits.max_request_bytes, kLargestMessage, "One request");
@@ -76,6 +97,12 @@ int main(int argc, char** argv) {
             "Height times width of a JPEG or PNG");
   add_limit("--unsized-reads", options.unsized_reads, 1 << 16,
             "Requests read at once from callers who declare no size");
+  add_bytes("--window-bytes", options.window_bytes, 1 << 30,
+            "What a call may send before it is admitted; raise it for distant callers");
+  add_limit("--stall-seconds", options.stall_seconds, INT32_MAX,
+            "Time without a finished launch after which a busy device counts as lost");
+  add_limit("--drain-seconds", options.drain_seconds, INT32_MAX,
+            "Time for accepted calls to finish after SIGTERM");
   add_limit("--transfer-seconds", options.transfer_seconds, INT32_MAX,
             "Time for a caller to send its request, and to read its reply");
   CLI11_PARSE(app, argc, argv);

@@ -8,6 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "gridsnip/core/status_macros.h"
+#include "gridsnip/server/budgets.h"
+#include "gridsnip/server/memory/host.h"
 #include "gridsnip/server/operations/sample.h"
 
 namespace gridsnip::server {
@@ -32,10 +34,14 @@ absl::Status SampleOnePixel(Device& device) {
   return device.Run(0, {&blocks});
 }
 
+// The other half of the budget may be in messages, outside the pool.
+int64_t KeptBytes(const ServerOptions& options) {
+  return WithDefaultBudgets(options.limits, HostMemoryLimit(), std::nullopt).memory_bytes / 2;
+}
+
 absl::StatusOr<std::unique_ptr<Device>> OpenGpu(int ordinal, const ServerOptions& options) {
-  GRIDSNIP_ASSIGN_OR_RETURN(
-      std::unique_ptr<Device> device,
-      OpenCudaDevice(ordinal, options.limits.memory_bytes, options.jpeg_decoder));
+  GRIDSNIP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device,
+                            OpenCudaDevice(ordinal, KeptBytes(options), options.jpeg_decoder));
   GRIDSNIP_RETURN_IF_ERROR(SampleOnePixel(*device));
   return device;
 }
@@ -50,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const ServerOptions& options)
     LOG(INFO) << "using the CPU; " << gpu.status().message();
     name = "cpu";
   }
-  if (name == "cpu") return MakeCpuDevice(options.limits.memory_bytes);
+  if (name == "cpu") return MakeCpuDevice(KeptBytes(options));
   int ordinal = 0;
   if (name == "cuda" ||
       (absl::ConsumePrefix(&name, "cuda:") && absl::SimpleAtoi(name, &ordinal) && ordinal >= 0)) {

@@ -10,12 +10,24 @@
 
 namespace gridsnip::server {
 
+// PEM files. Each is empty unless given.
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;
+  bool operator==(const TlsFiles&) const = default;
+};
+
 // One for each flag; main.cc describes them.
 struct ServerOptions {
   std::vector<std::string> listen = {std::string(kDefaultAddress)};
   std::string shared_memory_socket;
+  std::string metrics_listen;
+  TlsFiles tls;
+  bool allow_plaintext = false;
   std::string device = "auto";
   JpegBackend jpeg_decoder = JpegBackend::kAuto;
+  // The budgets are 0 unless given; budgets.h has their defaults.
   ServerLimits limits = {.max_request_bytes = int64_t{1} << 29,
                          .max_reply_bytes = WorkLimits().max_output_bytes,
                          .max_sources = 1'000'000,
@@ -23,13 +35,13 @@ struct ServerOptions {
                          .max_samples = WorkLimits().max_samples,
                          .max_multiply_adds = WorkLimits().max_multiply_adds,
                          .max_decoded_pixels = int64_t{1} << 28,
-                         .memory_bytes = int64_t{1} << 32,
-                         .resident_bytes = int64_t{1} << 31,
-                         .resident_seconds = 600,
-                         .shared_bytes = int64_t{1} << 31};
+                         .resident_seconds = 600};
   int64_t max_batch = 4096;
   int64_t unsized_reads = 4;
+  int64_t window_bytes = 256 << 10;
   int64_t transfer_seconds = 60;
+  int64_t stall_seconds = 600;
+  int64_t drain_seconds = 10;
 };
 
 }  // namespace gridsnip::server

@@ -1,4 +1,5 @@
 #include "gridsnip/server/serve.h"
+#include "absl/time/clock.h"
 
 #include <unistd.h>
 
@@ -7,12 +8,25 @@
 #include <cstdlib>
 #include <iostream>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "gridsnip/server/rpc/server.h"
 
 namespace gridsnip::server {
+namespace {
+
+// A device that hangs would keep its calls, and so the process, for ever.
+void ExitAtTheLatestAfter(absl::Duration time) {
+  std::thread([time] {
+    absl::SleepFor(time);
+    LOG(ERROR) << "exiting without the calls that the device still holds";
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
+
+}  // namespace
 
 int Serve(const ServerOptions& options,
           absl::FunctionRef<absl::StatusOr<std::unique_ptr<Device>>(const ServerOptions&)> open) {
@@ -35,6 +49,7 @@ int Serve(const ServerOptions& options,
       Server::Start(options, *std::move(device), [&](const absl::Status& why) {
         LOG(ERROR) << "lost " << device_name << ": " << why.message();
         lost = true;
+        ExitAtTheLatestAfter(absl::Seconds(options.drain_seconds + 1));
         kill(getpid(), SIGTERM);
       });
   if (!server.ok()) {
@@ -48,8 +63,9 @@ int Serve(const ServerOptions& options,
 
   int signal = 0;
   sigwait(&stop_signals, &signal);
-  LOG(INFO) << "stopping";
+  LOG(INFO) << "stopping; accepted calls have " << options.drain_seconds << " s to finish";
   server->reset();
+  LOG(INFO) << "stopped";
   return lost ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

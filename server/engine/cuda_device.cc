@@ -58,7 +58,7 @@ int64_t TwinBytes(const Block& block) {
 class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t kept_bytes,
-             std::shared_ptr<JpegDecoder> jpeg_decoder)
+             std::shared_ptr<JpegDecoder> jpeg_decoder, int64_t free_bytes)
       : ordinal_(ordinal),
         description_{
             absl::StrCat("cuda:", ordinal, " (", properties.name, ")"),
@@ -68,7 +68,8 @@ class CudaDevice final : public Device {
             MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
             MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
             /*is_gpu=*/true,
-            std::move(jpeg_decoder)} {}
+            std::move(jpeg_decoder),
+            free_bytes} {}
 
   ~CudaDevice() override {
     for (cudaStream_t stream : streams_) cudaStreamDestroy(stream);
@@ -209,8 +210,12 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, int64_t kept
       ToStatus(cudaGetDeviceProperties(&properties, ordinal), "describe the device"));
   GRIDSNIP_ASSIGN_OR_RETURN(std::shared_ptr<JpegDecoder> jpeg_decoder,
                             OpenNvjpegDecoder(ordinal, jpeg_backend));
-  auto device =
-      std::make_unique<CudaDevice>(ordinal, properties, kept_bytes, std::move(jpeg_decoder));
+  GRIDSNIP_RETURN_IF_ERROR(Select(ordinal));
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  GRIDSNIP_RETURN_IF_ERROR(ToStatus(cudaMemGetInfo(&free_bytes, &total_bytes), "measure memory"));
+  auto device = std::make_unique<CudaDevice>(ordinal, properties, kept_bytes,
+                                             std::move(jpeg_decoder), free_bytes);
   GRIDSNIP_RETURN_IF_ERROR(device->CreateStreams());
   return device;
 }

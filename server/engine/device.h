@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,8 @@ class Device {
     bool is_gpu = false;
     // Null when the host decodes every file.
     std::shared_ptr<JpegDecoder> jpeg_decoder;
+    // What was free on the GPU when it was opened.
+    std::optional<int64_t> gpu_bytes;
   };
 
   virtual ~Device() = default;

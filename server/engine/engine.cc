@@ -1,6 +1,7 @@
 #include "gridsnip/server/engine/engine.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -72,6 +73,7 @@ Engine::Counters Engine::counters() const {
   absl::MutexLock lock(mutex_);
   Counters now = counters_;
   now.queued = queue_.size();
+  now.running = threads_.size() - free_lanes_.size();
   return now;
 }
 
@@ -130,9 +132,7 @@ void Engine::Run(const Started& work) {
   {
     // Before the replies, so that another thread has the device while they are sent.
     absl::MutexLock lock(mutex_);
-    counters_.launches += batch_size > 0 ? 1 : 0;
-    counters_.launched_jobs += batch_size;
-    counters_.largest_batch = std::max(counters_.largest_batch, batch_size);
+    if (batch_size > 0) CountLaunch(batch_size);
     queue_.Finish(batch);
     free_lanes_.push_back(work.lane);
     WakeThreadIfReady();
@@ -162,13 +162,27 @@ absl::Status Engine::TakeBuffers(JobBlocks& blocks) {
   return absl::OkStatus();
 }
 
+void Engine::CountLaunch(int64_t jobs) {
+  ++counters_.launches;
+  counters_.launched_jobs += jobs;
+  counters_.largest_batch = std::max(counters_.largest_batch, jobs);
+  auto& by_size = counters_.launches_by_size;
+  ++by_size[std::min<size_t>(std::bit_width<uint64_t>(jobs - 1), by_size.size() - 1)];
+}
+
+void Engine::CheckDevice() {
+  if (lost_) return;
+  if (const absl::Status health = device_->CheckHealth(); !health.ok()) GiveUp(health);
+}
+
+void Engine::GiveUp(const absl::Status& why) {
+  if (!lost_.exchange(true)) on_fatal_(why);
+}
+
 absl::Status Engine::Diagnose(const absl::Status& failure) {
   LOG_EVERY_N_SEC(WARNING, 1) << "a request failed on the device: " << failure;
   const bool out_of_memory = absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure);
-  if (!lost_ && !out_of_memory) {
-    const absl::Status health = device_->CheckHealth();
-    if (!health.ok() && !lost_.exchange(true)) on_fatal_(health);
-  }
+  if (!out_of_memory) CheckDevice();
   if (!lost_) return failure;
   return absl::UnavailableError(
       absl::StrCat("the server has lost its device and is exiting: ", failure.message()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -47,6 +48,10 @@ class Engine {
     int64_t launched_jobs = 0;
     int64_t largest_batch = 0;
     int64_t queued = 0;
+    // Batches.
+    int64_t running = 0;
+    // Of 1 job, 2, up to 4, up to 8 and so on. The last has all larger ones.
+    std::array<int64_t, 14> launches_by_size{};
   };
 
   // `on_fatal` is called once if the device is lost. Jobs then fail with UNAVAILABLE.
@@ -61,6 +66,9 @@ class Engine {
 
   // What a caller is told about a failure of the device or of its memory.
   absl::Status Diagnose(const absl::Status& failure);
+  // These two call `on_fatal`, the first only if the device is lost.
+  void CheckDevice();
+  void GiveUp(const absl::Status& why);
 
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] Counters counters() const;
@@ -76,6 +84,7 @@ class Engine {
   Started Start() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Run(const Started& work);
   absl::Status TakeBuffers(JobBlocks& blocks);
+  void CountLaunch(int64_t jobs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WakeThreadIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::unique_ptr<Device> device_;

@@ -81,7 +81,8 @@ absl::Status NoRoom(const ServerLimits& limits) {
                    " bytes of memory (--memory-bytes); try again"));
 }
 
-void CountFailure(Resources& resources, const absl::Status& status) {
+void CountFailure(Resources& resources, const Method& method, const absl::Status& status) {
+  resources.metrics.RecordFailure(IndexOf(method), status.code());
   if (absl::IsUnavailable(status)) ++resources.refusals;
   if (absl::IsCancelled(status) || absl::IsDeadlineExceeded(status)) ++resources.abandoned;
 }

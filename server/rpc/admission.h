@@ -33,7 +33,7 @@ absl::Status CheckCouldFit(const ServerLimits& limits, int64_t bytes);
 absl::Status NoRoom(const ServerLimits& limits);
 
 // Adds a request's failure to the counters.
-void CountFailure(Resources& resources, const absl::Status& status);
+void CountFailure(Resources& resources, const Method& method, const absl::Status& status);
 
 // The status that ends a call. With UNAVAILABLE, a trailer says when to try again.
 grpc::Status FinalStatus(grpc::CallbackServerContext& context, const absl::Status& status);

@@ -98,21 +98,22 @@ void Exchange::OnResult(absl::StatusOr<JobResult> result) {
   }
   memory_.ShrinkTo(kCallBytes + handler_->operation().BookkeepingBytes() + result->output.bytes);
   delivery_->Receive(std::move(result->output), std::move(memory_));
-  CallStats stats{.device = resources_.engine.device().description().name,
-                  .batch_size = result->batch_size,
-                  .receive = received_ - arrived_,
-                  .prepare = prepared_ - received_,
-                  .queue = result->started - prepared_,
-                  .run = result->ended - result->started};
-  const absl::Status status = handler_->Reply(*delivery_, std::move(stats), envelope_, message_);
+  const CallStats stats{.device = resources_.engine.device().description().name,
+                        .batch_size = result->batch_size,
+                        .receive = received_ - arrived_,
+                        .prepare = prepared_ - received_,
+                        .queue = result->started - prepared_,
+                        .run = result->ended - result->started};
+  const absl::Status status = handler_->Reply(*delivery_, stats, envelope_, message_);
   if (!status.ok()) return Fail(status);
+  resources_.metrics.RecordReply(IndexOf(method_), stats);
   handler_.reset();
   delivery_.reset();
   OnReply();
 }
 
 void Exchange::Fail(const absl::Status& status) {
-  CountFailure(resources_, status);
+  CountFailure(resources_, method_, status);
   message_.Clear();
   handler_.reset();
   delivery_.reset();

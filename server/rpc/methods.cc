@@ -122,6 +122,16 @@ const Method* FindMethod(std::string_view path) {
   return nullptr;
 }
 
+std::vector<std::string> MethodNames() {
+  std::vector<std::string> names;
+  for (const Method& method : kMethods) {
+    names.emplace_back(method.path.substr(method.path.rfind('/') + 1));
+  }
+  return names;
+}
+
+size_t IndexOf(const Method& method) { return &method - kMethods; }
+
 void ReadEnvelope(grpc::ByteBuffer& bytes, Envelope& envelope) {
   v1::SampleStreamRequest message;
   Parse(bytes, message).IgnoreError();

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -47,6 +49,10 @@ struct Method {
 
 // Null when there is none.
 const Method* FindMethod(std::string_view path);
+
+// Such as "Sample", and each method's place among them.
+std::vector<std::string> MethodNames();
+size_t IndexOf(const Method& method);
 
 // For a stream's request that is refused unparsed.
 void ReadEnvelope(grpc::ByteBuffer& bytes, Envelope& envelope);

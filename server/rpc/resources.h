@@ -6,7 +6,9 @@
 
 #include "gridsnip/server/engine/engine.h"
 #include "gridsnip/server/memory/budget.h"
+#include "gridsnip/server/metrics/request_metrics.h"
 #include "gridsnip/server/options.h"
+#include "gridsnip/server/rpc/methods.h"
 #include "gridsnip/server/store/store.h"
 #include "oneapi/tbb/global_control.h"
 #include "oneapi/tbb/info.h"
@@ -36,6 +38,7 @@ struct Resources {
   // For planning, decoding and staging that would hold up gRPC's threads.
   tbb::task_arena workers{tbb::info::default_concurrency(), /*reserved_slots=*/0};
 
+  RequestMetrics metrics{MethodNames()};
   std::atomic<int64_t> requests = 0;
   std::atomic<int64_t> refusals = 0;
   std::atomic<int64_t> abandoned = 0;

@@ -1,31 +1,33 @@
 #include "gridsnip/server/rpc/server.h"
 
-#include <algorithm>
-#include <thread>
+#include <atomic>
+#include <optional>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "gridsnip/core/status_macros.h"
+#include "gridsnip/server/address.h"
+#include "gridsnip/server/budgets.h"
+#include "gridsnip/server/memory/host.h"
+#include "gridsnip/server/metrics/http_server.h"
 #include "gridsnip/server/rpc/call.h"
+#include "gridsnip/server/rpc/caretaker.h"
 #include "gridsnip/server/rpc/control_service.h"
+#include "gridsnip/server/rpc/metrics_page.h"
 #include "gridsnip/server/rpc/stream.h"
+#include "gridsnip/server/rpc/transport.h"
 #include "gridsnip/server/shared/buffer_server.h"
-#include "gridsnip/server/shared/socket_path.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 
 namespace gridsnip::server {
 namespace {
-
-constexpr absl::Duration kShutdownGrace = absl::Seconds(10);
-constexpr absl::Duration kLongestSweepPeriod = absl::Seconds(5);
 
 class OperationService final : public grpc::CallbackGenericService {
  public:
@@ -46,67 +48,64 @@ class OperationService final : public grpc::CallbackGenericService {
   Streams streams_{resources_};
 };
 
-// gRPC would take the file over from a server that is using it.
-absl::Status ClaimIfUnixSocket(std::string_view address) {
-  if (!absl::ConsumePrefix(&address, "unix://") && !absl::ConsumePrefix(&address, "unix:")) {
-    return absl::OkStatus();
-  }
-  return ClaimSocketPath(std::string(address));
-}
-
-void ConfigureTransport(const ServerOptions& options, grpc::ServerBuilder& builder) {
-  const ServerLimits& limits = options.limits;
-  builder.SetMaxReceiveMessageSize(static_cast<int>(limits.max_request_bytes));
-  // Otherwise a second server would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // So that callers who vanished give back their memory.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-  // A compressed message has no size to admit it by.
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  // gRPC cannot cut one read short, so callers who send more than they declared are bounded
-  // together: past this quota it cancels calls. Honest callers stay under half of it.
-  grpc::ResourceQuota quota;
-  quota.Resize(2 * (limits.memory_bytes + options.unsized_reads * limits.max_request_bytes));
-  builder.SetResourceQuota(quota);
-}
-
 class GrpcServer final : public Server {
  public:
   GrpcServer(const ServerOptions& options, std::unique_ptr<Device> device,
              std::function<void(const absl::Status&)> on_fatal)
       : resources_{options, Engine(std::move(device), options.max_batch,
                                    [this, on_fatal = std::move(on_fatal)](const absl::Status& why) {
-                                     server_->GetHealthCheckService()->Shutdown();
+                                     TurnHealthRed();
                                      on_fatal(why);
                                    })} {}
 
   ~GrpcServer() override {
-    stopping_.Notify();
     if (server_ == nullptr) return;
-    server_->GetHealthCheckService()->Shutdown();
+    TurnHealthRed();
     operations_.Drain();
-    server_->Shutdown(absl::ToChronoTime(absl::Now() + kShutdownGrace));
+    const absl::Time deadline = absl::Now() + absl::Seconds(resources_.options.drain_seconds);
+    server_->Shutdown(absl::ToChronoTime(deadline));
+    LOG_IF(WARNING, absl::Now() >= deadline)
+        << "cancelled the calls that had not finished in time (--drain-seconds)";
   }
 
   absl::Status Listen() {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     const ServerOptions& options = resources_.options;
+    if (options.tls != TlsFiles()) {
+      GRIDSNIP_ASSIGN_OR_RETURN(certificates_, Certificates::Load(options.tls));
+    }
     if (!options.shared_memory_socket.empty()) {
       GRIDSNIP_ASSIGN_OR_RETURN(
           buffers_, BufferServer::Start(options.shared_memory_socket, resources_.engine.device(),
                                         resources_.shared_memory, resources_.shared));
     }
+    if (!options.metrics_listen.empty()) GRIDSNIP_RETURN_IF_ERROR(StartHttp());
+    const absl::Status status = StartGrpc();
+    started_.Notify();
+    GRIDSNIP_RETURN_IF_ERROR(status);
+    caretaker_.emplace(resources_, certificates_.get());
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+ private:
+  absl::Status StartHttp() {
+    const auto metrics = [this] { return MetricsPage(resources_, serving_, certificates_.get()); };
+    GRIDSNIP_ASSIGN_OR_RETURN(http_,
+                              HttpServer::Start(resources_.options.metrics_listen,
+                                                {metrics, [this] { return serving_.load(); }}));
+    LOG(INFO) << "metrics are at http://" << http_->address() << "/metrics";
+    return absl::OkStatus();
+  }
+
+  absl::Status StartGrpc() {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    const ServerOptions& options = resources_.options;
     grpc::ServerBuilder builder;
     ConfigureTransport(options, builder);
-    address_ = options.listen.front();
     int port = 0;
-    for (const std::string& address : options.listen) {
-      GRIDSNIP_RETURN_IF_ERROR(ClaimIfUnixSocket(address));
-      builder.AddListeningPort(address, grpc::InsecureServerCredentials(),
-                               &address == &options.listen.front() ? &port : nullptr);
-    }
+    GRIDSNIP_RETURN_IF_ERROR(AddListeners(options, certificates_.get(), builder, &port));
     builder.RegisterService(&control_);
     builder.RegisterCallbackGenericService(&operations_);
     server_ = builder.BuildAndStart();
@@ -117,36 +116,42 @@ class GrpcServer final : public Server {
     }
     server_->GetHealthCheckService()->SetServingStatus(v1::GridsnipService::service_full_name(),
                                                        true);
-    if (address_.ends_with(":0")) address_.replace(address_.size() - 1, 1, absl::StrCat(port));
+    serving_ = true;
+    address_ = WithChosenPort(options.listen.front(), port);
     return absl::OkStatus();
   }
 
-  const std::string& address() const override { return address_; }
-
- private:
-  void RemoveExpiredTensors() {
-    const absl::Duration period = std::min(
-        kLongestSweepPeriod, absl::Seconds(resources_.options.limits.resident_seconds) / 4);
-    while (!stopping_.WaitForNotificationWithTimeout(period)) {
-      resources_.resident.RemoveExpired(absl::Now());
-    }
+  void TurnHealthRed() {
+    // A call can lose the device before `BuildAndStart` has returned.
+    started_.WaitForNotification();
+    serving_ = false;
+    server_->GetHealthCheckService()->Shutdown();
   }
 
   Resources resources_;
   ControlService control_{resources_};
   OperationService operations_{resources_};
   std::string address_;
+  std::atomic<bool> serving_ = false;
+  absl::Notification started_;
+  std::unique_ptr<Certificates> certificates_;
   std::unique_ptr<BufferServer> buffers_;
+  std::unique_ptr<HttpServer> http_;
   std::unique_ptr<grpc::Server> server_;
-  absl::Notification stopping_;
-  std::jthread sweeper_{[this] { RemoveExpiredTensors(); }};
+  std::optional<Caretaker> caretaker_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(
-    const ServerOptions& options, std::unique_ptr<Device> device,
+    ServerOptions options, std::unique_ptr<Device> device,
     std::function<void(const absl::Status&)> on_fatal) {
+  ServerLimits& limits = options.limits;
+  const int64_t host_bytes = HostMemoryLimit();
+  limits = WithDefaultBudgets(limits, host_bytes, device->description().gpu_bytes);
+  LOG(INFO) << "the process may use " << host_bytes << " bytes; its budgets are --memory-bytes "
+            << limits.memory_bytes << " --resident-bytes " << limits.resident_bytes
+            << " --shared-bytes " << limits.shared_bytes;
   auto server = std::make_unique<GrpcServer>(options, std::move(device), std::move(on_fatal));
   GRIDSNIP_RETURN_IF_ERROR(server->Listen());
   return server;

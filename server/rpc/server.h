@@ -16,10 +16,10 @@ class Server {
   // Returns once it listens. If the device is lost, health turns to not serving, and then
   // `on_fatal` is called on one of the server's threads.
   static absl::StatusOr<std::unique_ptr<Server>> Start(
-      const ServerOptions& options, std::unique_ptr<Device> device,
+      ServerOptions options, std::unique_ptr<Device> device,
       std::function<void(const absl::Status&)> on_fatal);
 
-  // Takes no more calls, gives those that are in a few seconds, and cancels the rest.
+  // Takes no more calls, gives those that are in --drain-seconds, and cancels the rest.
   virtual ~Server() = default;
 
   // The first that it listens on, with the chosen port in place of 0.

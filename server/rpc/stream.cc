@@ -33,7 +33,7 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
 
   void Open(absl::Status status) {
     if (status.ok()) status = ReserveRoomToRead();
-    CountFailure(resources_, status);
+    if (!status.ok()) CountFailure(resources_, method_, status);
     absl::MutexLock lock(mutex_);
     if (!status.ok()) ending_ = std::move(status);
     Advance();

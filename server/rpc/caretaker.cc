@@ -1,0 +1,53 @@
+#include "gridsnip/server/rpc/caretaker.h"
+
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+
+namespace gridsnip::server {
+namespace {
+
+constexpr absl::Duration kRound = absl::Seconds(1);
+constexpr int kSecondsBetweenReports = 10;
+
+}  // namespace
+
+Caretaker::Caretaker(Resources& resources, Certificates* certificates)
+    : resources_(resources), certificates_(certificates), thread_([this] { Work(); }) {}
+
+void Caretaker::Work() {
+  while (!stopping_.WaitForNotificationWithTimeout(kRound)) {
+    resources_.resident.RemoveExpired(absl::Now());
+    if (certificates_ != nullptr) certificates_->Reload();
+    WatchDevice();
+    ReportRefusals();
+  }
+}
+
+void Caretaker::WatchDevice() {
+  Engine& engine = resources_.engine;
+  const Engine::Counters now = engine.counters();
+  const bool has_launched = std::exchange(launches_seen_, now.launches) != now.launches;
+  stalled_for_ = has_launched || now.running == 0 ? absl::ZeroDuration() : stalled_for_ + kRound;
+  const int64_t limit = resources_.options.stall_seconds;
+  if (stalled_for_ > absl::Seconds(limit)) {
+    engine.GiveUp(absl::InternalError(
+        absl::StrCat("it has finished no launch for ", limit, " s (--stall-seconds)")));
+  } else if (!has_launched && now.running == 0) {
+    // Otherwise the next caller would be the first to find out.
+    engine.CheckDevice();
+  }
+}
+
+void Caretaker::ReportRefusals() {
+  const int64_t refusals = resources_.refusals;
+  if (refusals == refusals_reported_) return;
+  LOG_EVERY_N_SEC(WARNING, kSecondsBetweenReports)
+      << "refused " << refusals - std::exchange(refusals_reported_, refusals)
+      << " more requests as UNAVAILABLE; " << resources_.memory->in_use() << " of "
+      << resources_.memory->capacity() << " bytes are in use (--memory-bytes)";
+}
+
+}  // namespace gridsnip::server
