@@ -61,6 +61,15 @@ void Channel::AddHeaders(grpc::ClientContext& context, int64_t request_bytes,
   if (routing == Routing::kOwnReplica) context.AddMetadata(std::string(kAffinityHeader), affinity_);
 }
 
+bool Channel::BrokeOff(const grpc::Status& status, const grpc::ClientContext& context) const {
+  // What a proxy's reset of the stream becomes. This client cancels no unary call.
+  if (status.error_code() == grpc::CANCELLED || status.error_code() == grpc::INTERNAL) return true;
+  // A server that refuses, or is missing, has had its retries.
+  return status.error_code() == grpc::UNAVAILABLE &&
+         !context.GetServerTrailingMetadata().contains("grpc-retry-pushback-ms") &&
+         channel_->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_TRANSIENT_FAILURE;
+}
+
 absl::Status Channel::Explain(const grpc::Status& status) const {
   if (status.ok()) return absl::OkStatus();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
