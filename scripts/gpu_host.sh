@@ -4,9 +4,9 @@
 #   gpu_host.sh pack BUILD BENCH_BUILD ARCHIVE   `make gpu-bundle` does this
 #   gpu_host.sh run [STEP...]                    from the unpacked archive; all steps by default
 #
-# Steps: test, torch, sanitize, bench, service. The host needs a driver, compute-sanitizer for
+# Steps: test, torch, sanitize, soak, bench, service. The host needs a driver, compute-sanitizer for
 # sanitize, NPP for bench, and the Python packages of tests/bench/requirements.txt for torch, bench
-# and service. Those last two take more flags from BENCH_FLAGS.
+# and service. Those last two take more flags from BENCH_FLAGS. The soak lasts SOAK_SECONDS, or 120.
 set -euo pipefail
 
 pack() {
@@ -50,6 +50,10 @@ step_sanitize() {
       --gtest_filter="$(printf '*%s*/cuda:' Photos KeepTheirBits Backward DenseConv Inverse BitForBit)"
 }
 
+step_soak() {
+  bin/gridsnip-soak --device cuda --rate 400 --seconds "${SOAK_SECONDS:-120}"
+}
+
 # xargs splits the flags as a shell would, so that they may have quotes.
 benchmark() {
   xargs python3 "$@" --devices cuda --out bench.json <<<"${BENCH_FLAGS:-}"
@@ -70,7 +74,7 @@ run() {
   [[ ! -d data ]] || export GRIDSNIP_TEST_DATA=$PWD/data
   # Without a GPU its tests would skip, and the run would pass.
   nvidia-smi --list-gpus
-  (($# > 0)) || set -- test torch sanitize bench service
+  (($# > 0)) || set -- test torch sanitize soak bench service
   for step; do
     "step_$step" || failed+=" $step"
   done

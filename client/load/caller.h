@@ -54,6 +54,13 @@ class Caller {
   static absl::StatusOr<Caller> Make(const Route& route, absl::Span<const Problem* const> problems,
                                      int slots);
 
+  // On the same connection, with the same inputs and slots.
+  [[nodiscard]] Caller WithTimeout(absl::Duration timeout) const {
+    Caller copy = *this;
+    copy.call_.timeout = timeout;
+    return copy;
+  }
+
   // `done` is as a Client's callback, for the reply of any operation.
   template <typename Done>
   void Send(int slot, size_t problem, Done done) const {
