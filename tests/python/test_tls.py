@@ -1,9 +1,8 @@
 import subprocess
 
 import gridsnip
-import grpc
 import pytest
-from servers import scripted_server
+from servers import real_server
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +21,8 @@ def pem(tmp_path_factory):
 
 
 def tls_server(certificate, key, client_ca=None):
-    """It has only to answer GetInfo."""
-    credentials = grpc.ssl_server_credentials(
-        [(key.read_bytes(), certificate.read_bytes())],
-        client_ca and client_ca.read_bytes(),
-        require_client_auth=client_ca is not None,
-    )
-    return scripted_server(lambda *call: b"\x12\x03cpu", credentials)
+    mutual = ["--tls-client-ca", client_ca] if client_ca else []
+    return real_server("--tls-certificate", certificate, "--tls-key", key, *mutual)
 
 
 def test_the_server_is_verified(connect, pem):
