@@ -8,7 +8,7 @@ find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 add_compile_definitions(GRIDSNIP_VERSION="${PROJECT_VERSION}")
 
 gridsnip_library(server_memory
-  SOURCES memory/budget.cc memory/buffer_pool.cc memory/host.cc
+  SOURCES memory/allowance.cc memory/budget.cc memory/buffer_pool.cc memory/host.cc
   PUBLIC gridsnip::core absl::any_invocable absl::btree absl::synchronization)
 
 gridsnip_library(server_batching
@@ -40,10 +40,10 @@ gridsnip_library(server_operations
 
 gridsnip_library(server
   SOURCES address.cc budgets.cc metrics/http_server.cc metrics/request_metrics.cc open_device.cc
-          rpc/admission.cc rpc/call.cc rpc/caretaker.cc rpc/certificates.cc rpc/control_service.cc
-          rpc/delivery.cc rpc/exchange.cc rpc/methods.cc rpc/metrics_page.cc rpc/parse.cc
-          rpc/places.cc rpc/server.cc rpc/stream.cc rpc/transport.cc
-          serve.cc shared/buffer_server.cc shared/socket_path.cc
+          rpc/admission.cc rpc/call.cc rpc/callers.cc rpc/caretaker.cc rpc/certificates.cc
+          rpc/control_service.cc rpc/delivery.cc rpc/exchange.cc rpc/methods.cc
+          rpc/metrics_page.cc rpc/parse.cc rpc/places.cc rpc/server.cc rpc/stream.cc
+          rpc/transport.cc serve.cc shared/buffer_server.cc shared/socket_path.cc
   PUBLIC gridsnip::server_operations prometheus-cpp::core
   PRIVATE gridsnip::proto absl::flat_hash_set absl::random_random gRPC::grpc++_reflection
           OpenSSL::Crypto TBB::tbb)

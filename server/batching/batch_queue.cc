@@ -4,6 +4,15 @@
 
 namespace gridsnip::server {
 
+void BatchQueue::Push(Task& task) {
+  task.rank_ = rank_;
+  if (task.flow != nullptr) {
+    task.rank_ = std::max(rank_, task.flow->next_rank);
+    task.flow->next_rank = task.rank_ + task.cost;
+  }
+  waiting_.insert(std::ranges::upper_bound(waiting_, task.rank_, {}, &Task::rank_), &task);
+}
+
 bool BatchQueue::Ready() const {
   return brief_running_ == 0 &&
          std::ranges::any_of(waiting_, [&](const Task* task) { return MayStart(*task); });
@@ -23,6 +32,7 @@ Batch BatchQueue::Take(absl::Time now) {
     } else if (joins(*task)) {
       batch.tasks.push_back(task);
       batch.cost += task->cost;
+      rank_ = std::max(rank_, task->rank_);
     } else {
       waiting_[kept++] = task;
     }

@@ -10,6 +10,11 @@
 
 namespace gridsnip::server {
 
+// Tasks that take turns with those of other flows. Only the queue touches it.
+struct Flow {
+  int64_t next_rank = 0;
+};
+
 class Task {
  public:
   virtual ~Task() = default;
@@ -22,6 +27,12 @@ class Task {
   absl::Time deadline = absl::InfiniteFuture();
   // May be set from any thread.
   std::atomic<bool> cancelled = false;
+  // Null for a task that is a flow of its own.
+  Flow* flow = nullptr;
+
+ private:
+  friend class BatchQueue;
+  int64_t rank_ = 0;
 };
 
 struct BatchPolicy {
@@ -47,15 +58,16 @@ class BatchQueue {
  public:
   explicit BatchQueue(BatchPolicy policy) : policy_(policy) {}
 
-  // `task` lives until `Take` has returned it.
-  void Push(Task& task) { waiting_.push_back(&task); }
+  // `task` lives until `Take` has returned it. It stands behind its own flow, but passes what other
+  // flows have waiting beyond an equal cost.
+  void Push(Task& task);
 
   [[nodiscard]] size_t size() const { return waiting_.size(); }
 
   // Whether a free lane should call `Take`.
   [[nodiscard]] bool Ready() const;
 
-  // The oldest task that may start, and those after it that can share its launch. It never waits
+  // The first task that may start, and those after it that can share its launch. It never waits
   // for more. Call only when `Ready`, and `Finish` each batch.
   Batch Take(absl::Time now);
   void Finish(const Batch& batch) { CountRunning(batch, -1); }
@@ -66,6 +78,8 @@ class BatchQueue {
 
   const BatchPolicy policy_;
   std::vector<Task*> waiting_;
+  // The highest that has started. A flow's ranks advance by its tasks' costs.
+  int64_t rank_ = 0;
   int huge_running_ = 0;
   int brief_running_ = 0;
 };

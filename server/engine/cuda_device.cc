@@ -24,7 +24,7 @@ constexpr int64_t kWorkPerByte = 16;
 // The current device belongs to each thread, and any thread may allocate.
 absl::Status Select(int ordinal) { return ToStatus(cudaSetDevice(ordinal), "select the device"); }
 
-std::shared_ptr<BufferPool> MakePool(int ordinal, int64_t kept_bytes, const char* action,
+std::shared_ptr<BufferPool> MakePool(int ordinal, BufferPool::Options options, const char* action,
                                      cudaError_t (*allocate)(void**, size_t),
                                      cudaError_t (*release)(void*)) {
   const auto allocator = [=](int64_t bytes) -> absl::StatusOr<BufferPool::Memory> {
@@ -38,7 +38,7 @@ std::shared_ptr<BufferPool> MakePool(int ordinal, int64_t kept_bytes, const char
       if (Select(ordinal).ok()) release(slab);
     });
   };
-  return std::make_shared<BufferPool>(allocator, BufferPool::Options{kept_bytes});
+  return std::make_shared<BufferPool>(allocator, std::move(options));
 }
 
 absl::Status Copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind,
@@ -64,9 +64,9 @@ class CudaDevice final : public Device {
             absl::StrCat("cuda:", ordinal, " (", properties.name, ")"),
             kPolicy,
             kWorkPerByte,
-            MakePool(ordinal, kept_bytes, "allocate pinned memory", cudaMallocHost, cudaFreeHost),
-            MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
-            MakePool(ordinal, kept_bytes, "allocate GPU memory", cudaMalloc, cudaFree),
+            MakePool(ordinal, {kept_bytes}, "allocate pinned memory", cudaMallocHost, cudaFreeHost),
+            MakeGpuPool(kept_bytes),
+            MakeGpuPool(kept_bytes),
             /*is_gpu=*/true,
             std::move(jpeg_decoder),
             free_bytes} {}
@@ -133,6 +133,15 @@ class CudaDevice final : public Device {
   }
 
  private:
+  std::shared_ptr<BufferPool> MakeGpuPool(int64_t kept_bytes) const {
+    const auto make_room = [this] {
+      description_.scratch_pool->FreeIdleSlabs();
+      description_.resident_pool->FreeIdleSlabs();
+    };
+    return MakePool(ordinal_, {.kept_bytes = kept_bytes, .make_room = make_room},
+                    "allocate GPU memory", cudaMalloc, cudaFree);
+  }
+
   // Lays out the job's scratch, and starts the transfers of its inputs.
   static absl::StatusOr<JobMemory> Upload(const JobBlocks& blocks, cudaStream_t stream) {
     JobMemory memory{.job = blocks.job, .workspace = blocks.scratch.get()};

@@ -16,6 +16,10 @@ constexpr int64_t kJobCost = 16 << 10;
 // Such a job runs in about the time that it takes to wake a thread.
 constexpr int64_t kTinyCost = 64 << 10;
 
+bool IsOutOfMemory(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
+}
+
 BatchPolicy WithMaxTasks(BatchPolicy policy, size_t max_tasks) {
   policy.max_tasks = max_tasks;
   return policy;
@@ -113,39 +117,57 @@ void Engine::Run(const Started& work) {
     one.OnResult(AbandonedStatus(one));
   }
   const absl::Time started = absl::Now();
-  std::vector<absl::Status> statuses(batch.tasks.size());
-  std::vector<const JobBlocks*> launch;
-  launch.reserve(batch.tasks.size());
-  for (size_t i = 0; i < batch.tasks.size(); ++i) {
-    JobBlocks& blocks = static_cast<Submission&>(*batch.tasks[i]).blocks_;
-    if (const absl::Status status = TakeBuffers(blocks); status.ok()) {
-      launch.push_back(&blocks);
-    } else {
-      statuses[i] = Diagnose(status);
+  std::vector<Attempt> attempts;
+  attempts.reserve(batch.tasks.size());
+  for (Task* task : batch.tasks) attempts.push_back({static_cast<Submission*>(task)});
+  const int64_t together = Launch(work.lane, absl::MakeSpan(attempts));
+  int64_t alone = 0;
+  for (Attempt& attempt : attempts) {
+    // What did not fit beside the others may fit alone.
+    if (attempts.size() > 1 && IsOutOfMemory(attempt.status)) {
+      alone += Launch(work.lane, {&attempt, 1});
     }
   }
-  absl::Status launched = launch.empty() ? absl::OkStatus() : device_->Run(work.lane, launch);
-  if (!launched.ok()) launched = Diagnose(launched);
   const absl::Time ended = absl::Now();
-
-  const int64_t batch_size = std::ssize(launch);
   {
     // Before the replies, so that another thread has the device while they are sent.
     absl::MutexLock lock(mutex_);
-    if (batch_size > 0) CountLaunch(batch_size);
+    if (together > 0) CountLaunch(together);
+    for (; alone > 0; --alone) CountLaunch(1);
     queue_.Finish(batch);
     free_lanes_.push_back(work.lane);
     WakeThreadIfReady();
   }
-  for (size_t i = 0; i < batch.tasks.size(); ++i) {
-    auto& one = static_cast<Submission&>(*batch.tasks[i]);
-    statuses[i].Update(launched);
+  for (Attempt& attempt : attempts) {
+    Submission& one = *attempt.submission;
     absl::StatusOr<JobResult> result =
-        JobResult{std::move(one.blocks_.output), batch_size, started, ended};
-    if (!statuses[i].ok()) result = statuses[i];
+        JobResult{std::move(one.blocks_.output), attempt.batch_size, started, ended};
+    if (!attempt.status.ok()) result = std::move(attempt.status);
     one.blocks_ = {};
     one.OnResult(std::move(result));
   }
+}
+
+int64_t Engine::Launch(int lane, absl::Span<Attempt> attempts) {
+  std::vector<const JobBlocks*> launch;
+  launch.reserve(attempts.size());
+  for (Attempt& attempt : attempts) {
+    JobBlocks& blocks = attempt.submission->blocks_;
+    attempt.status = TakeBuffers(blocks);
+    if (attempt.status.ok()) {
+      launch.push_back(&blocks);
+    } else {
+      attempt.status = Diagnose(attempt.status);
+    }
+  }
+  absl::Status launched = launch.empty() ? absl::OkStatus() : device_->Run(lane, launch);
+  if (!launched.ok()) launched = Diagnose(launched);
+  for (Attempt& attempt : attempts) {
+    attempt.submission->blocks_.scratch.reset();
+    attempt.status.Update(launched);
+    attempt.batch_size = std::ssize(launch);
+  }
+  return launched.ok() ? std::ssize(launch) : 0;
 }
 
 absl::Status Engine::TakeBuffers(JobBlocks& blocks) {
@@ -181,8 +203,7 @@ void Engine::GiveUp(const absl::Status& why) {
 
 absl::Status Engine::Diagnose(const absl::Status& failure) {
   LOG_EVERY_N_SEC(WARNING, 1) << "a request failed on the device: " << failure;
-  const bool out_of_memory = absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure);
-  if (!out_of_memory) CheckDevice();
+  if (!IsOutOfMemory(failure)) CheckDevice();
   if (!lost_) return failure;
   return absl::UnavailableError(
       absl::StrCat("the server has lost its device and is exiting: ", failure.message()));

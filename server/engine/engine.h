@@ -79,10 +79,18 @@ class Engine {
     Batch batch;
   };
 
+  struct Attempt {
+    Submission* submission = nullptr;
+    absl::Status status;
+    int64_t batch_size = 0;
+  };
+
   void RunBatches();
   [[nodiscard]] bool CanStart() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Started Start() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Run(const Started& work);
+  // Runs those that get their memory, and gives their number.
+  int64_t Launch(int lane, absl::Span<Attempt> attempts);
   absl::Status TakeBuffers(JobBlocks& blocks);
   void CountLaunch(int64_t jobs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WakeThreadIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

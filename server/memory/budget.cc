@@ -39,6 +39,7 @@ void Budget::Wait(int64_t amount, const std::atomic<bool>& cancelled, Granted gr
   {
     absl::MutexLock lock(mutex_);
     if (!cancelled) waiters_.push_back({amount, &cancelled, std::exchange(granted, nullptr)});
+    has_waiters_ = true;
   }
   if (granted) return std::move(granted)(std::nullopt);
   GiveBack(0);
@@ -68,6 +69,7 @@ bool Budget::TryTake(int64_t amount) {
 
 void Budget::GiveBack(int64_t amount) {
   in_use_ -= amount;
+  if (!has_waiters_) return;
   std::vector<Waiter> served;
   {
     absl::MutexLock lock(mutex_);
@@ -75,6 +77,7 @@ void Budget::GiveBack(int64_t amount) {
       served.push_back(std::move(waiters_.front()));
       waiters_.pop_front();
     }
+    has_waiters_ = !waiters_.empty();
   }
   for (Waiter& waiter : served) {
     std::move(waiter.granted)(Reservation(shared_from_this(), waiter.amount));

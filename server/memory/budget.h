@@ -71,6 +71,8 @@ class Budget : public std::enable_shared_from_this<Budget> {
 
   const int64_t capacity_;
   std::atomic<int64_t> in_use_ = 0;
+  // Lets `GiveBack` do without the lock. Set under it, before a waiter first looks for room.
+  std::atomic<bool> has_waiters_ = false;
   absl::Mutex mutex_;
   std::deque<Waiter> waiters_ ABSL_GUARDED_BY(mutex_);
 };

@@ -7,7 +7,7 @@
 namespace gridsnip::server {
 
 BufferPool::BufferPool(Allocator allocator, Options options)
-    : allocator_(std::move(allocator)), options_(options) {}
+    : allocator_(std::move(allocator)), options_(std::move(options)) {}
 
 absl::StatusOr<Buffer> BufferPool::Take(int64_t bytes) {
   bytes = RoundUp(std::max<int64_t>(bytes, 1), kAlignment);
@@ -20,6 +20,7 @@ absl::StatusOr<Buffer> BufferPool::Take(int64_t bytes) {
   absl::StatusOr<Memory> memory = allocator_(slab_bytes);
   if (absl::IsResourceExhausted(memory.status())) {
     FreeIdleSlabs();
+    if (options_.make_room) options_.make_room();
     memory = allocator_(slab_bytes);
   }
   if (absl::IsResourceExhausted(memory.status()) && pooled_bytes() > 0) {

@@ -32,6 +32,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
     // Idle slabs are freed rather than let the pool grow past this.
     int64_t kept_bytes = 0;
     int64_t slab_bytes = int64_t{32} << 20;
+    // Called when memory runs out, to free what other pools keep idle. May be empty.
+    std::function<void()> make_room;
   };
 
   struct Return {
@@ -49,6 +51,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   // buffers are in use, and so may come back, else RESOURCE_EXHAUSTED.
   absl::StatusOr<Buffer> Take(int64_t bytes);
 
+  void FreeIdleSlabs();
+
   // Of all slabs, used or idle.
   [[nodiscard]] int64_t pooled_bytes() const;
 
@@ -62,7 +66,6 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   Buffer TakeFromHole(int64_t bytes);
   Buffer Cut(Slab& slab, int64_t offset, int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void FreeIdleSlabs();
 
   const Allocator allocator_;
   const Options options_;

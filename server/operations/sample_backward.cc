@@ -7,6 +7,9 @@
 #include "gridsnip/kernels/cpu/sample.h"
 #include "gridsnip/server/memory/buffer_pool.h"
 #include "gridsnip/server/operations/kernel_limits.h"
+#ifdef GRIDSNIP_HAS_CUDA
+#include "gridsnip/kernels/cuda/status.h"
+#endif
 
 namespace gridsnip::server {
 namespace {
@@ -106,6 +109,17 @@ void SampleBackwardOperation::RunOnCpu(absl::Span<const JobMemory> batch) const 
 absl::Status SampleBackwardOperation::EnqueueOnCuda(absl::Span<const JobMemory> batch,
                                                     cuda::UploadTables upload,
                                                     cudaStream_t stream) const {
+  // The whole output is copied to a shared buffer, so the gap between the gradients would show
+  // what another caller left in the GPU's memory.
+  for (const JobMemory& one : batch) {
+    const auto& job = static_cast<const SampleBackwardOperation&>(*one.job);
+    if (job.plan_.source_offsets.empty()) continue;
+    const int64_t end = job.plan_.source_offsets.back();
+    if (const int64_t gap = job.RegionGradientOffset() - end; gap > 0) {
+      GRIDSNIP_RETURN_IF_ERROR(
+          cuda::ToStatus(cudaMemsetAsync(one.output + end, 0, gap, stream), "clear a gap"));
+    }
+  }
   return cuda::SampleBackward(TasksOf<SampleBackwardOperation>(batch), upload, stream);
 }
 #endif

@@ -57,16 +57,27 @@ absl::Status CheckDeclared(int64_t bytes, std::optional<int64_t> declared) {
                  kRequestBytesHeader, " declares");
 }
 
-absl::StatusOr<Reservation> Admit(Resources& resources, int64_t request_bytes) {
+absl::StatusOr<Claim> Admit(Resources& resources, Caller& caller, int64_t request_bytes) {
   const ServerLimits& limits = resources.options.limits;
-  GRIDSNIP_RETURN_IF_ERROR(CheckCouldFit(limits, kCallBytes + request_bytes));
+  const int64_t bytes = kCallBytes + request_bytes;
+  GRIDSNIP_RETURN_IF_ERROR(CheckCouldFit(limits, bytes));
   // The upper half is for the pixels and replies of calls that are already in. Without it, an
-  // overloaded server would read many requests and have room to run none.
-  Budget& memory = *resources.memory;
-  if (memory.in_use() > memory.capacity() / 2) return NoRoom(limits);
-  std::optional<Reservation> reservation = memory.TryReserve(kCallBytes + request_bytes);
-  if (!reservation) return NoRoom(limits);
-  return *std::move(reservation);
+  // overloaded server would read many requests and have room to run none. What the caller holds
+  // counts twice, so it leaves as much to the others as it takes.
+  Allowance& own = caller.memory;
+  if (resources.memory->in_use() + own.charged() + own.Charge(bytes) > limits.memory_bytes / 2) {
+    return NoRoom(limits);
+  }
+  std::optional<Claim> claim = own.TryClaim(bytes);
+  if (!claim) return NoRoom(limits);
+  return *std::move(claim);
+}
+
+absl::StatusOr<Claim> AdmitUnread(Resources& resources, Caller& caller, int64_t request_bytes) {
+  // Planning explains what is too large to be staged.
+  const bool could_be_staged =
+      kCallBytes + 2 * request_bytes <= resources.options.limits.memory_bytes;
+  return Admit(resources, caller, could_be_staged ? 2 * request_bytes : request_bytes);
 }
 
 absl::Status CheckCouldFit(const ServerLimits& limits, int64_t bytes) {

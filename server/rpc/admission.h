@@ -24,7 +24,11 @@ absl::StatusOr<std::optional<int64_t>> DeclaredBytes(const grpc::CallbackServerC
 absl::Status CheckDeclared(int64_t bytes, std::optional<int64_t> declared);
 
 // Room for a new request of that size, at once or not at all.
-absl::StatusOr<Reservation> Admit(Resources& resources, int64_t request_bytes);
+absl::StatusOr<Claim> Admit(Resources& resources, Caller& caller, int64_t request_bytes);
+
+// The same for a message that is still to be read. It has room for its staged copy too, so that it
+// is not read only to be refused.
+absl::StatusOr<Claim> AdmitUnread(Resources& resources, Caller& caller, int64_t request_bytes);
 
 // RESOURCE_EXHAUSTED for what an idle server could not hold either.
 absl::Status CheckCouldFit(const ServerLimits& limits, int64_t bytes);

@@ -15,7 +15,7 @@ namespace {
 class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
  public:
   Call(Resources& resources, const Method& method, grpc::CallbackServerContext& context)
-      : Exchange(resources, method), context_(context) {
+      : Exchange(resources, method, resources.callers.Find(context.peer())), context_(context) {
     deadline = absl::FromChrono(context.deadline());
   }
 
@@ -24,12 +24,16 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
     if (!declared.ok()) return Fail(declared.status());
     declared_bytes_ = *declared;
     if (declared_bytes_) {
-      absl::StatusOr<Reservation> memory = Admit(resources_, *declared_bytes_);
+      absl::StatusOr<Claim> memory = AdmitUnread(resources_, *caller_, *declared_bytes_);
       if (!memory.ok()) return Fail(memory.status());
       memory_ = *std::move(memory);
       return Read();
     }
-    resources_.turns->Wait(1, cancelled, [this](std::optional<Reservation> turn) {
+    std::optional<Claim> seat = caller_->seats.TryClaim(1);
+    if (!seat) return Fail(NoRoom(resources_.options.limits));
+    seat_ = *std::move(seat);
+    caller_->turns.Wait(1, cancelled, [this](std::optional<Claim> turn) {
+      seat_ = {};
       if (!turn) return Fail(AbandonedStatus(*this));
       turn_ = *std::move(turn);
       Read();
@@ -63,8 +67,8 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   void OnCancel() override {
     cancelled = true;
     if (declared_bytes_) return;  // It never waits.
-    resources_.turns->DropCancelled();
-    resources_.memory->DropCancelled();
+    caller_->turns.DropCancelled();
+    caller_->memory.DropCancelled();
   }
 
   void OnDone() override { delete this; }
@@ -76,6 +80,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   grpc::CallbackServerContext& context_;
   // Set before gRPC has the reactor, and so before any OnCancel.
   std::optional<int64_t> declared_bytes_;
+  Claim seat_;
   std::optional<TransferTimer> timer_;
 };
 

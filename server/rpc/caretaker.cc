@@ -1,10 +1,13 @@
 #include "gridsnip/server/rpc/caretaker.h"
 
+#include <malloc.h>
+
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "gridsnip/server/memory/host.h"
 
 namespace gridsnip::server {
 namespace {
@@ -15,15 +18,33 @@ constexpr int kSecondsBetweenReports = 10;
 }  // namespace
 
 Caretaker::Caretaker(Resources& resources, Certificates* certificates)
-    : resources_(resources), certificates_(certificates), thread_([this] { Work(); }) {}
+    : resources_(resources),
+      certificates_(certificates),
+      idle_bytes_(ProcessResidentBytes()),
+      thread_([this] { Work(); }) {}
 
 void Caretaker::Work() {
   while (!stopping_.WaitForNotificationWithTimeout(kRound)) {
     resources_.resident.RemoveExpired(absl::Now());
+    resources_.callers.RemoveIdle();
+    TrimMemory();
     if (certificates_ != nullptr) certificates_->Reload();
     WatchDevice();
     ReportRefusals();
   }
+}
+
+// The heap and the pool each keep the most that they have needed, which may have been at different
+// times.
+void Caretaker::TrimMemory() {
+  const Device::Description& device = resources_.engine.device().description();
+  const int64_t allowed = idle_bytes_ + resources_.memory->capacity() +
+                          resources_.shared_memory->in_use() +
+                          (device.is_gpu ? 0 : resources_.resident_memory->in_use());
+  if (ProcessResidentBytes() <= allowed) return;
+  device.host_pool->FreeIdleSlabs();
+  if (!device.is_gpu) device.resident_pool->FreeIdleSlabs();
+  malloc_trim(0);
 }
 
 void Caretaker::WatchDevice() {

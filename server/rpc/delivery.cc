@@ -20,9 +20,9 @@ int64_t BytesOf(ElementType type, const Shape& shape) { return *ByteSize("a resu
 
 class InlineDelivery final : public Delivery {
  public:
-  void Receive(Block output, Reservation memory) override {
+  void Receive(Block output, Claim memory) override {
     const std::string_view view(reinterpret_cast<const char*>(output.data.get()), output.bytes);
-    // The buffer goes back before its reservation does, so that the next call finds it.
+    // The buffer goes back before its claim does, so that the next call finds it.
     bytes_ = absl::MakeCordFromExternal(
         view,
         [data = std::move(output.data), memory = std::move(memory)]() mutable { data.reset(); });
@@ -138,6 +138,9 @@ absl::StatusOr<std::unique_ptr<Delivery>> Delivery::Prepare(const ResultPlace& p
   }
   auto shared = std::make_unique<SharedDelivery>();
   GRIDSNIP_RETURN_IF_ERROR(shared->Find(place, bytes, operation.ResultNeeds(), resources));
+  if (operation.staging().Overlaps(shared->output())) {
+    return Invalid("result overlaps an input in their shared buffer; expected them to lie apart");
+  }
   return shared;
 }
 

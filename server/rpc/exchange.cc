@@ -10,8 +10,9 @@
 
 namespace gridsnip::server {
 
-Exchange::Exchange(Resources& resources, const Method& method)
-    : resources_(resources), method_(method) {
+Exchange::Exchange(Resources& resources, const Method& method, std::shared_ptr<Caller> caller)
+    : resources_(resources), caller_(std::move(caller)), method_(method) {
+  flow = &caller_->flow;
   ++resources_.requests;
 }
 
@@ -41,7 +42,10 @@ void Exchange::Plan() {
       GRIDSNIP_RETURN_IF_ERROR(CopyToHost(*handler_, resources_.engine));
     }
     const Device::Description& device = resources_.engine.device().description();
-    handler_->operation().staging().DecodeJpegsWith(device.jpeg_decoder.get());
+    Staging& staging = handler_->operation().staging();
+    staging.DecodeJpegsWith(device.jpeg_decoder.get());
+    staging.ReserveWith(
+        [this](int64_t bytes) { return GrowTo(kCallBytes + request_bytes_ + bytes); });
     return handler_->Plan(limits());
   };
   if (const absl::Status status = plan(); !status.ok()) return Fail(status);
@@ -52,7 +56,7 @@ void Exchange::Plan() {
   const bool may_wait = memory_.amount() == 0;
   if (const absl::Status status = GrowTo(needed); !status.ok()) {
     if (!may_wait || !absl::IsUnavailable(status)) return Fail(status);
-    return resources_.memory->Wait(needed, cancelled, [this](std::optional<Reservation> granted) {
+    return caller_->memory.Wait(needed, cancelled, [this](std::optional<Claim> granted) {
       if (granted) memory_ = *std::move(granted);
       // This may be deep inside gRPC, which has just let go of a reply.
       on_worker_ = false;
@@ -125,13 +129,17 @@ void Exchange::Fail(const absl::Status& status) {
 void Exchange::Continue(void (Exchange::*step)(), bool quick) {
   if (quick || on_worker_) return (this->*step)();
   on_worker_ = true;
-  resources_.workers.enqueue([this, step] { (this->*step)(); });
+  // A cancelled call is dropped by its next step.
+  static constexpr std::atomic<bool> kNever = false;
+  caller_->steps->Wait(1, kNever, [this, step](std::optional<Reservation> place) {
+    resources_.workers.enqueue([this, step, place = std::move(place)] { (this->*step)(); });
+  });
 }
 
 absl::Status Exchange::GrowTo(int64_t bytes) {
   GRIDSNIP_RETURN_IF_ERROR(CheckCouldFit(limits(), bytes));
   if (memory_.amount() > 0) return memory_.TryGrowTo(bytes) ? absl::OkStatus() : NoRoom(limits());
-  std::optional<Reservation> memory = resources_.memory->TryReserve(bytes);
+  std::optional<Claim> memory = caller_->memory.TryClaim(bytes);
   if (!memory) return NoRoom(limits());
   memory_ = *std::move(memory);
   return absl::OkStatus();

@@ -18,7 +18,7 @@ namespace gridsnip::server {
 // exchange on or ends it as its last act, for it may be deleted from then on.
 class Exchange : public Submission {
  protected:
-  Exchange(Resources& resources, const Method& method);
+  Exchange(Resources& resources, const Method& method, std::shared_ptr<Caller> caller);
 
   // `message_` holds the request.
   void Begin();
@@ -32,9 +32,10 @@ class Exchange : public Submission {
   virtual void OnFailure(const absl::Status& status) = 0;
 
   Resources& resources_;
+  const std::shared_ptr<Caller> caller_;
   // An exchange begins with one of the two: the room for its request, or a turn to wait for room.
-  Reservation memory_;
-  Reservation turn_;
+  Claim memory_;
+  Claim turn_;
   grpc::ByteBuffer message_;
   Envelope envelope_;
 

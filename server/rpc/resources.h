@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "gridsnip/server/memory/budget.h"
 #include "gridsnip/server/metrics/request_metrics.h"
 #include "gridsnip/server/options.h"
+#include "gridsnip/server/rpc/callers.h"
 #include "gridsnip/server/rpc/methods.h"
 #include "gridsnip/server/store/store.h"
 #include "oneapi/tbb/global_control.h"
@@ -18,12 +20,17 @@ namespace gridsnip::server {
 
 // What all calls share.
 struct Resources {
+  static constexpr int64_t kFewestSeats = 64;
+
   const ServerOptions options;
   Engine engine;
 
   const std::shared_ptr<Budget> memory = std::make_shared<Budget>(options.limits.memory_bytes);
-  // For callers who declare no size. A turn covers one message, until `memory` does.
-  const std::shared_ptr<Budget> turns = std::make_shared<Budget>(options.unsized_reads);
+  Callers callers{{.memory = memory,
+                   .turns = std::make_shared<Budget>(options.unsized_reads),
+                   .seats = std::make_shared<Budget>(std::max(
+                       kFewestSeats, options.limits.memory_bytes / 8 / options.window_bytes)),
+                   .workers = tbb::info::default_concurrency()}};
 
   const std::shared_ptr<Budget> resident_memory =
       std::make_shared<Budget>(options.limits.resident_bytes);

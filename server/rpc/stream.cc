@@ -51,13 +51,13 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
   class Request final : public Exchange {
    public:
     explicit Request(Stream& stream)
-        : Exchange(stream.resources_, stream.method_), stream_(stream) {
+        : Exchange(stream.resources_, stream.method_, stream.caller_), stream_(stream) {
       deadline = absl::FromChrono(stream.context_.deadline());
       message_.Swap(&stream.incoming_);
     }
 
     void Start() {
-      absl::StatusOr<Reservation> memory = Admit(resources_, message_.Length());
+      absl::StatusOr<Claim> memory = Admit(resources_, *caller_, message_.Length());
       absl::Status status = CheckDeclared(message_.Length(), stream_.declared_bytes_);
       status.Update(memory.status());
       if (!status.ok()) {
@@ -92,7 +92,7 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
     GRIDSNIP_ASSIGN_OR_RETURN(declared_bytes_, DeclaredBytes(context_, limits));
     const int64_t undeclared = std::min(kUndeclaredBytes, limits.memory_bytes / 8);
     GRIDSNIP_ASSIGN_OR_RETURN(room_to_read_,
-                              Admit(resources_, declared_bytes_.value_or(undeclared)));
+                              Admit(resources_, *caller_, declared_bytes_.value_or(undeclared)));
     return absl::OkStatus();
   }
 
@@ -187,7 +187,8 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
   const Method& method_;
   grpc::CallbackServerContext& context_;
   std::optional<int64_t> declared_bytes_;
-  Reservation room_to_read_;
+  const std::shared_ptr<Caller> caller_ = resources_.callers.Find(context_.peer());
+  Claim room_to_read_;
   grpc::ByteBuffer incoming_;
 
   absl::Mutex mutex_;

@@ -14,7 +14,7 @@
 namespace gridsnip::server {
 namespace {
 
-// HTTP/2's default of 16 KiB costs large messages a third more time.
+// Without its probing, gRPC would stay at HTTP/2's default of 16 KiB.
 constexpr int kFrameBytes = 4 << 20;
 
 }  // namespace
