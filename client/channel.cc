@@ -20,7 +20,8 @@ constexpr char kRetryPolicy[] = R"({"methodConfig": [
   {"name": [{"service": "gridsnip.v1.GridsnipService", "method": "SampleStream"},
             {"service": "gridsnip.v1.GridsnipService", "method": "Release"}]}]})";
 
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address,
+                                           const std::optional<Tls>& tls) {
   constexpr int kAnySize = std::numeric_limits<int>::max();
   grpc::ChannelArguments arguments;
   arguments.SetServiceConfigJSON(kRetryPolicy);
@@ -32,7 +33,16 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
   // By default a server that comes back can go unnoticed for two minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  if (!tls) {
+    return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  }
+  const TlsOptions& texts = tls->texts();
+  if (!texts.server_name.empty()) arguments.SetSslTargetNameOverride(texts.server_name);
+  return grpc::CreateCustomChannel(address,
+                                   grpc::SslCredentials({.pem_root_certs = texts.ca,
+                                                         .pem_private_key = texts.key,
+                                                         .pem_cert_chain = texts.certificate}),
+                                   arguments);
 }
 
 }  // namespace
@@ -41,10 +51,11 @@ std::string MethodPath(std::string_view name) {
   return absl::StrCat("/gridsnip.v1.GridsnipService/", name);
 }
 
-Channel::Channel(std::string_view address)
+Channel::Channel(std::string_view address, const std::optional<Tls>& tls)
     : address_(address),
+      uses_tls_(tls.has_value()),
       affinity_(absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()), absl::kZeroPad16))),
-      channel_(MakeChannel(address_)),
+      channel_(MakeChannel(address_, tls)),
       stub_(channel_) {}
 
 void Channel::PrepareStream(const std::string& method, int64_t request_bytes,
@@ -62,10 +73,11 @@ void Channel::AddHeaders(grpc::ClientContext& context, int64_t request_bytes,
 }
 
 bool Channel::BrokeOff(const grpc::Status& status, const grpc::ClientContext& context) const {
-  // What a proxy's reset of the stream becomes. This client cancels no unary call.
-  if (status.error_code() == grpc::CANCELLED || status.error_code() == grpc::INTERNAL) return true;
+  const grpc::StatusCode code = status.error_code();
+  // A proxy has reset the stream, or ended it with no status. This client cancels no unary call.
+  if (code == grpc::CANCELLED || code == grpc::INTERNAL || code == grpc::UNKNOWN) return true;
   // A server that refuses, or is missing, has had its retries.
-  return status.error_code() == grpc::UNAVAILABLE &&
+  return code == grpc::UNAVAILABLE &&
          !context.GetServerTrailingMetadata().contains("grpc-retry-pushback-ms") &&
          channel_->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_TRANSIENT_FAILURE;
 }
@@ -75,9 +87,12 @@ absl::Status Channel::Explain(const grpc::Status& status) const {
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   if (code == absl::StatusCode::kUnavailable &&
       channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    return absl::UnavailableError(absl::StrCat("no gridsnip server answers at ", address_,
-                                               "; start one with `gridsnip-server --listen ",
-                                               address_, "` (", status.error_message(), ")"));
+    const std::string advice = uses_tls_
+                                   ? " with TLS and these certificates"
+                                   : absl::StrCat("; start one with `gridsnip-server --listen ",
+                                                  address_, "`, or use TLS if it does");
+    return absl::UnavailableError(absl::StrCat("no gridsnip server answers at ", address_, advice,
+                                               " (", status.error_message(), ")"));
   }
   return {code, status.error_message()};
 }

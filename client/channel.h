@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "gridsnip/client/tls.h"
 #include "gridsnip/client/wire.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -25,7 +26,7 @@ std::string MethodPath(std::string_view name);
 // gRPC's channel, with the service's retries and headers. Thread-safe.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  explicit Channel(std::string_view address);
+  Channel(std::string_view address, const std::optional<Tls>& tls);
 
   // A unary call. It ends with `done(status, request bytes, reply bytes)`: on one of gRPC's
   // threads, or at once if the request cannot be sent.
@@ -88,6 +89,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   [[nodiscard]] absl::Status Explain(const grpc::Status& status) const;
 
   const std::string address_;
+  const bool uses_tls_;
   const std::string affinity_;
   const std::shared_ptr<grpc::Channel> channel_;
   grpc::GenericStubCallback stub_;

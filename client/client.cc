@@ -83,7 +83,8 @@ absl::StatusOr<Tensor> UploadContent(const std::shared_ptr<Connection>& connecti
 
 }  // namespace
 
-Client::Client(std::string_view address) : connection_(std::make_shared<Connection>(address)) {}
+Client::Client(std::string_view address, const std::optional<Tls>& tls)
+    : connection_(std::make_shared<Connection>(address, tls)) {}
 
 Client Client::Streaming() const {
   Client streaming = *this;

@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "gridsnip/client/shared_buffer.h"
+#include "gridsnip/client/tls.h"
 #include "gridsnip/proto/calls.h"
 
 namespace gridsnip {
@@ -48,7 +50,8 @@ class Client {
   using Callback = absl::AnyInvocable<void(absl::StatusOr<Reply>) &&>;
 
   // "HOST:PORT", "unix:PATH", or any other gRPC target.
-  explicit Client(std::string_view address = kDefaultAddress);
+  explicit Client(std::string_view address = kDefaultAddress,
+                  const std::optional<Tls>& tls = std::nullopt);
 
   // A client on the same connection whose Sample calls, and those of its copies, go over one
   // stream, at less cost each. They end in any order, and each has its own timeout and status.

@@ -58,8 +58,8 @@ class Connection::Releases : public std::enable_shared_from_this<Releases> {
   bool idle_ ABSL_GUARDED_BY(mutex_) = true;
 };
 
-Connection::Connection(std::string_view address)
-    : channel_(std::make_shared<Channel>(address)),
+Connection::Connection(std::string_view address, const std::optional<Tls>& tls)
+    : channel_(std::make_shared<Channel>(address, tls)),
       releases_(std::make_shared<Releases>(channel_)) {}
 
 Connection::~Connection() { releases_->AwaitIdle(kLongestParting); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,7 @@ namespace gridsnip::client {
 // What a client shares with its copies, its calls and its resident tensors. Thread-safe.
 class Connection {
  public:
-  explicit Connection(std::string_view address);
+  Connection(std::string_view address, const std::optional<Tls>& tls);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   // Gives its last releases a moment, so that a program that now ends leaves nothing behind.

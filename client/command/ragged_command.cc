@@ -45,7 +45,7 @@ absl::Status RunRaggedToDense(const ServerArguments& server, const RaggedArgumen
   GRIDSNIP_RETURN_IF_ERROR(CheckArrayPaths({arguments.values, arguments.row_splits}, paths));
   GRIDSNIP_ASSIGN_OR_RETURN(const RaggedToDenseRequest request, ReadRaggedRequest(arguments));
 
-  const Client client(server.address);
+  const Client client(server.address, server.tls);
   const absl::Time start = absl::Now();
   GRIDSNIP_ASSIGN_OR_RETURN(const RaggedToDenseReply reply,
                             client.RaggedToDense(request, server.call));

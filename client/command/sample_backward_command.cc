@@ -37,10 +37,10 @@ absl::Status RunSampleBackward(const ServerArguments& server,
   GRIDSNIP_ASSIGN_OR_RETURN(request.forward, ReadRequest(arguments.forward));
   GRIDSNIP_ASSIGN_OR_RETURN(request.output_gradient, ReadArray(arguments.output_gradient));
 
-  const Client client(server.address);
+  const Client client(server.address, server.tls);
   const absl::Time start = absl::Now();
   absl::StatusOr<SampleBackwardReply> reply = client.SampleBackward(request, server.call);
-  if (!reply.ok()) return NameSource(arguments.forward, reply.status());
+  if (!reply.ok()) return NameInput(arguments.forward, reply.status());
   ReportCall("Differentiated", request.forward, reply->stats, absl::Now() - start);
   ReportDegenerate(reply->degenerate);
 

@@ -88,7 +88,7 @@ absl::StatusOr<SparseConvRequest> ReadSparseRequest(const SparseConvArguments& a
 
 // The server inverts a rulebook, not voxels, so that takes two calls.
 absl::StatusOr<SparseConvReply> Convolve(const ServerArguments& server, SparseConvRequest request) {
-  const Client client(server.address);
+  const Client client(server.address, server.tls);
   if (!request.inverse || !std::holds_alternative<VoxelSet>(request.rulebook)) {
     return client.SparseConv(request, server.call);
   }

@@ -26,7 +26,7 @@ std::vector<Tensor*> LargeInputs(Request& request) {
 
 }  // namespace
 
-Caller::Caller(const Route& route) : client_(route.address), call_(route.call) {
+Caller::Caller(const Route& route) : client_(route.address, route.tls), call_(route.call) {
   if (route.transport == Transport::kStream) client_ = client_.Streaming();
 }
 

@@ -33,6 +33,7 @@ struct Route {
   Storage inputs = Storage::kInline;
   Storage outputs = Storage::kInline;
   CallOptions call = {absl::Seconds(30)};
+  std::optional<Tls> tls;
 };
 
 // The tensor that `Problem::solve` gives the values of.

@@ -125,7 +125,7 @@ absl::StatusOr<Measurement> Measure(const std::vector<Exchange>& exchanges,
   RunPhase("warming up", options.warm_up, options.requests, options, senders);
   if (const Tally warm_up = Collect(senders); warm_up.wrong > 0) return warm_up.error;
 
-  const Client observer(options.route.address);
+  const Client observer(options.route.address, options.route.tls);
   GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo before, observer.GetInfo(options.route.call));
   const std::clock_t cpu_start = std::clock();
   const absl::Duration elapsed =

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <string>
@@ -10,6 +11,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "gridsnip/client/command/tls_flags.h"
 #include "gridsnip/client/load/plot.h"
 #include "gridsnip/client/load/report.h"
 #include "gridsnip/client/load/sweep.h"
@@ -170,6 +172,9 @@ absl::Status Run(Arguments arguments) {
   // So that a mistyped path does not cost a long sweep.
   GRIDSNIP_RETURN_IF_ERROR(Write(arguments.json, "", std::ios::app));
   GRIDSNIP_RETURN_IF_ERROR(Write(arguments.plot, "", std::ios::app));
+  if (std::error_code unused; std::filesystem::equivalent(arguments.json, arguments.plot, unused)) {
+    return Invalid("--json and --plot name the same file");
+  }
   Results results;
   absl::Status status = Sweep(std::move(arguments.sweep), std::cout, results);
   if (results.runs.empty()) return status;
@@ -191,6 +196,7 @@ int Main(int argc, char** argv) {
   AddTrafficFlags(app, arguments);
   AddLoadFlags(app, arguments.sweep);
   AddResultFlags(app, arguments);
+  command::AddTlsFlags(app, arguments.sweep.run.route.tls);
   try {
     app.parse(argc, argv);
     Complete(app, arguments);

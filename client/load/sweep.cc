@@ -79,7 +79,8 @@ class Series {
 absl::Status Sweep(SweepOptions options, std::ostream& table, Results& results) {
   const Route& route = options.run.route;
   results.server = route.address;
-  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info, Client(route.address).GetInfo(route.call));
+  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info,
+                            Client(route.address, route.tls).GetInfo(route.call));
   results.device = info.device;
   options.scenario.same_decoder = info.jpeg_decoder == "cpu";
   table << absl::Utf8SafeCHexEscape(absl::StrCat(route.address, ", on ", info.device)) << "\n"
