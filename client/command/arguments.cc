@@ -69,13 +69,14 @@ absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<
   return CheckAreNoInputs(inputs, outputs);
 }
 
-absl::Status NameSource(const RequestArguments& arguments, const absl::Status& failure) {
+absl::Status NameInput(const RequestArguments& arguments, const absl::Status& failure) {
   for (size_t i = 0; i < arguments.sources.size(); ++i) {
     if (absl::StartsWith(failure.message(), absl::StrCat("sources[", i, "]"))) {
       return InFile(arguments.sources[i], failure);
     }
   }
-  return failure;
+  return absl::StartsWith(failure.message(), "region") ? InFile(arguments.regions, failure)
+                                                       : failure;
 }
 
 }  // namespace gridsnip::command

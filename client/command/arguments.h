@@ -14,6 +14,7 @@ namespace gridsnip::command {
 
 struct ServerArguments {
   std::string address{kDefaultAddress};
+  std::optional<Tls> tls;
   CallOptions call;
 };
 
@@ -45,7 +46,7 @@ absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector
 // The same, and also unless `outputs` are different names that end in .npy.
 absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
 
-// `failure`, with the file's name added where it speaks of one of the sources.
-absl::Status NameSource(const RequestArguments& arguments, const absl::Status& failure);
+// `failure`, with the file's name added where it speaks of one of the sources, or the regions.
+absl::Status NameInput(const RequestArguments& arguments, const absl::Status& failure);
 
 }  // namespace gridsnip::command

@@ -30,7 +30,7 @@ absl::Status InFile(const Path& path, const absl::Status& status) {
 
 absl::StatusOr<std::string> ReadFile(const Path& path) {
   // In blocks, because a pipe has no size.
-  constexpr size_t kBlock = 1 << 20;
+  constexpr size_t kBlock = 16 << 10;
   std::ifstream file(path, std::ios::binary);
   std::string content;
   while (file) {
@@ -41,6 +41,12 @@ absl::StatusOr<std::string> ReadFile(const Path& path) {
   if (!file.eof()) return FileError(errno, "read", path);
   content.shrink_to_fit();
   return content;
+}
+
+absl::Status MakeFolder(const Path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  return error ? FileError(error.value(), "make the folder", folder) : absl::OkStatus();
 }
 
 OutputFiles::~OutputFiles() {

@@ -21,6 +21,9 @@ absl::Status InFile(const Path& path, const absl::Status& status);
 
 absl::StatusOr<std::string> ReadFile(const Path& path);
 
+// And the folders above it, where they are missing.
+absl::Status MakeFolder(const Path& folder);
+
 // Writes files under temporary names, so that none appears until all are whole.
 class OutputFiles {
  public:

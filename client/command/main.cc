@@ -4,8 +4,10 @@
 #include "CLI/CLI.hpp"
 #include "gridsnip/client/command/flag_helpers.h"
 #include "gridsnip/client/command/flags.h"
+#include "gridsnip/client/command/folder_command.h"
 #include "gridsnip/client/command/report.h"
 #include "gridsnip/client/command/sample_command.h"
+#include "gridsnip/client/command/tls_flags.h"
 #include "gridsnip/core/status_macros.h"
 
 namespace gridsnip::command {
@@ -18,6 +20,8 @@ constexpr char kSampleExamples[] = R"(Examples:
     gridsnip sample page.jpg --quads lines.txt --height 48 --show-sources --out sheet.png
   One PNG for each box:
     gridsnip sample photo.jpg --boxes boxes.csv --out crops/
+  A folder of images, each with a region file of the same name:
+    gridsnip sample photos/ --quads labels/ --height 48 --out crops/
   A normalised batch from two frames:
     gridsnip sample a.jpg b.jpg --matrices faces.json --counts counts.txt --size 112x112 \
         --mean 127.5 --std 127.5 --layout nchw --dtype float16 --out faces.npy)";
@@ -47,11 +51,13 @@ CLI::App& AddCommand(CLI::App& app, Text name, Text help, ServerArguments& serve
                       }
                       server.call.timeout = absl::Seconds(seconds);
                     });
+  AddTlsFlags(command, server.tls);
   return command;
 }
 
 absl::Status RunInfo(const ServerArguments& server) {
-  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info, Client(server.address).GetInfo(server.call));
+  GRIDSNIP_ASSIGN_OR_RETURN(const ServerInfo info,
+                            Client(server.address, server.tls).GetInfo(server.call));
   ReportInfo(server.address, info);
   return absl::OkStatus();
 }
@@ -79,7 +85,11 @@ int Main(int argc, char** argv) {
       ->required();
   sample.add_flag("--show-sources", sample_arguments.show_sources,
                   "Puts each source on the sheet, with its regions outlined");
-  sample.callback([&] { status = RunSample(server, sample_arguments); });
+  AddFolderFlags(sample, sample_arguments);
+  sample.callback([&] {
+    status = NamesFolder(sample_arguments) ? RunSampleFolder(server, sample_arguments)
+                                           : RunSample(server, sample_arguments);
+  });
 
   SampleBackwardArguments backward_arguments;
   CLI::App& backward = AddCommand(app, "sample-backward",

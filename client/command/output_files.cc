@@ -86,9 +86,7 @@ std::vector<Path> EarlierCrops(const Path& folder) {
 }
 
 absl::Status WriteFolder(const Path& folder, const SampleReply& reply) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) return InFile(folder, absl::ErrnoToStatus(error.value(), "cannot make the folder"));
+  GRIDSNIP_RETURN_IF_ERROR(MakeFolder(folder));
   const std::vector<Path> earlier = EarlierCrops(folder);
   std::set<Path> stale(earlier.begin(), earlier.end());
 
@@ -104,6 +102,7 @@ absl::Status WriteFolder(const Path& folder, const SampleReply& reply) {
   }
   GRIDSNIP_RETURN_IF_ERROR(files.Commit());
   for (const Path& path : stale) {
+    std::error_code error;
     std::filesystem::remove(path, error);
     if (error) return InFile(path, absl::ErrnoToStatus(error.value(), "cannot remove an old crop"));
   }

@@ -8,19 +8,26 @@
 
 namespace gridsnip::command {
 
+std::string Counted(int64_t count, std::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string_view RegionNoun(RegionKind kind) {
+  return kind == RegionKind::kPoints ? "point" : "region";
+}
+
 void ReportCall(std::string_view action, int64_t count, std::string_view noun,
                 const CallStats& stats, absl::Duration elapsed) {
   absl::PrintF(
-      "%s %d %s%s on %s in %.1f ms (server: %.1f ms preparing, %.1f ms queued, %.1f ms running)\n",
-      action, count, noun, count == 1 ? "" : "s", Printable(stats.device),
-      ToDoubleMilliseconds(elapsed), ToDoubleMilliseconds(stats.prepare),
-      ToDoubleMilliseconds(stats.queue), ToDoubleMilliseconds(stats.run));
+      "%s %s on %s in %.1f ms (server: %.1f ms preparing, %.1f ms queued, %.1f ms running)\n",
+      action, Counted(count, noun), Printable(stats.device), ToDoubleMilliseconds(elapsed),
+      ToDoubleMilliseconds(stats.prepare), ToDoubleMilliseconds(stats.queue),
+      ToDoubleMilliseconds(stats.run));
 }
 
 void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
                 absl::Duration elapsed) {
-  ReportCall(action, request.regions.shape[0],
-             request.kind == RegionKind::kPoints ? "point" : "region", stats, elapsed);
+  ReportCall(action, request.regions.shape[0], RegionNoun(request.kind), stats, elapsed);
 }
 
 void ReportArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays) {
@@ -30,12 +37,15 @@ void ReportArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arr
   }
 }
 
+std::string DegenerateWarning(const std::vector<int64_t>& regions) {
+  return absl::StrFormat(
+      "warning: degenerate regions, counted from 0, hold the fill value: %s. A "
+      "quad must be convex with its corners in order, and a matrix invertible",
+      absl::StrJoin(regions, ", "));
+}
+
 void ReportDegenerate(const std::vector<int64_t>& regions) {
-  if (regions.empty()) return;
-  absl::FPrintF(stderr,
-                "gridsnip: warning: degenerate regions, counted from 0, hold the fill value: %s. A "
-                "quad must be convex with its corners in order, and a matrix invertible\n",
-                absl::StrJoin(regions, ", "));
+  if (!regions.empty()) absl::FPrintF(stderr, "gridsnip: %s\n", DegenerateWarning(regions));
 }
 
 void ReportInfo(std::string_view address, const ServerInfo& info) {

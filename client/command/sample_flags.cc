@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "gridsnip/client/command/flag_helpers.h"
 #include "gridsnip/client/command/flags.h"
+#include "gridsnip/client/command/folder_command.h"
 
 namespace gridsnip::command {
 namespace {
@@ -132,6 +133,16 @@ void AddRequestFlags(CLI::App& app, RequestArguments& arguments) {
   AddSizeFlags(app, arguments);
   AddSamplingFlags(app, arguments.options);
   AddFormatFlags(app, arguments.options);
+}
+
+void AddFolderFlags(CLI::App& app, SampleArguments& arguments) {
+  app.get_option("SOURCE")->description("JPEG, PNG or .npy files, or one folder of them");
+  app.option_defaults()->group("A folder of images (the regions and --out are folders too)");
+  AddChoice<OutputKind>(app, "--write", arguments.write,
+                        "For each image: crops (default), array or sheet");
+  Add(app, "--jobs", "N", absl::StrCat("Images at a time (default: ", kDefaultJobs, ")"),
+      arguments.jobs)
+      ->check(CLI::Range(1, 256));
 }
 
 void AddGradientFlags(CLI::App& app, SampleBackwardArguments& arguments) {

@@ -39,8 +39,9 @@ class CommandFixture : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_OK_AND_ASSIGN(server, ServerProcess::Start()); }
 
-  Outcome Gridsnip(std::string_view arguments) {
-    return RunProgram(absl::StrCat("gridsnip ", arguments, " --server ", server->address()));
+  Outcome Gridsnip(std::string_view arguments, const std::function<void(pid_t)>& meanwhile = {}) {
+    return RunProgram(absl::StrCat("gridsnip ", arguments, " --server ", server->address()),
+                      meanwhile);
   }
 
   Outcome Succeeds(std::string_view arguments) {

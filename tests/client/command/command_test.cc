@@ -173,6 +173,8 @@ TEST_F(Command, AFailureNamesItsCauseAndLeavesNoFile) {
   std::filesystem::create_directory("crops.sizes.npy");
   const std::string boxes = "sample ramp.png --boxes boxes.txt ";
   ExpectFailure("sample cut.png --boxes boxes.txt --out crops/", 1, "cut.png: sources[0]");
+  WriteFile("nan.txt", "1 2 nan 3");
+  ExpectFailure("sample ramp.png --boxes nan.txt --out crops/", 1, "nan.txt: region 0 holds NaN");
   ExpectFailure(boxes + "--out crops.npy", 1, "cannot write crops.sizes.npy");
   ExpectFailure(boxes + "--out missing/sheet.png", 1, "cannot write missing/sheet.png");
   ExpectFailure(boxes + "--out ./ramp.png", 1, "would replace this input");

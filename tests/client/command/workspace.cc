@@ -47,7 +47,7 @@ std::vector<std::string> FileNames(const std::filesystem::path& folder) {
   return names;
 }
 
-Outcome RunProgram(std::string_view command) {
+Outcome RunProgram(std::string_view command, const std::function<void(pid_t)>& meanwhile) {
   std::vector<std::string> words = absl::StrSplit(command, ' ', absl::SkipEmpty());
   words[0] = std::filesystem::read_symlink("/proc/self/exe").replace_filename(words[0]);
   std::vector<char*> arguments(words.size() + 1);
@@ -62,6 +62,7 @@ Outcome RunProgram(std::string_view command) {
   pid_t child = 0;
   int status = -1;
   if (posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0) {
+    if (meanwhile) meanwhile(child);
     waitpid(child, &status, 0);
   }
   posix_spawn_file_actions_destroy(&actions);

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +35,7 @@ void WriteFile(const std::filesystem::path& path, std::string_view content);
 std::vector<std::string> FileNames(const std::filesystem::path& folder);
 
 // Runs a program that lies beside this test's executable. `command` is split at its spaces.
-Outcome RunProgram(std::string_view command);
+// `meanwhile` is called with its process id once it has started.
+Outcome RunProgram(std::string_view command, const std::function<void(pid_t)>& meanwhile = {});
 
 }  // namespace gridsnip::testing
