@@ -1,6 +1,6 @@
 # Language, optimisation and output settings that hold for the whole tree.
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
@@ -11,11 +11,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# Installed programs keep finding packages that lie outside the system's folders.
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON CACHE BOOL "Keep the packages' folders in the RPATH")
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 add_link_options(LINKER:--as-needed)
+
+set(GRIDSNIP_SANITIZER "" CACHE STRING "address (with undefined behaviour and fuzzers) or thread")
+if(GRIDSNIP_SANITIZER)
+  include(Sanitizers)
+endif()
 
 if(GRIDSNIP_CUDA)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)

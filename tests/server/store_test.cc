@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "gtest/gtest.h"
 
@@ -36,6 +37,24 @@ TEST(StoreTest, MemoryOutlivesItsNameWhileItIsUsed) {
   EXPECT_FALSE(memory.expired());
   user.reset();
   EXPECT_TRUE(memory.expired());
+}
+
+TEST(StoreTest, ConcurrentUsersFindWhatTheyAddedWhileOtherEntriesExpire) {
+  Store store(absl::Seconds(10));
+  const auto use = [&] {
+    for (int i = 0; i < 300; ++i) {
+      const Stored stored = OneByte();
+      const std::string name = store.Add(stored, At(100));
+      store.Add(OneByte(), At(0));
+      EXPECT_EQ(store.Find(name, At(100)).value().block.data, stored.block.data);
+      store.RemoveExpired(At(100));
+      if (i % 3 != 0) store.Remove(name);
+    }
+  };
+  {
+    const std::jthread first(use), second(use), third(use);
+  }
+  EXPECT_EQ(store.size(), 300);
 }
 
 }  // namespace
