@@ -159,10 +159,9 @@ absl::StatusOr<RulebookPlan> PlanRulebook(const Shape& coordinates_shape,
                      " taps; the limit is ", kMaxKernelTaps);
   }
   GRIDSNIP_RETURN_IF_ERROR(PlanSpace(options, plan));
-  if (plan.submanifold) {
-    GRIDSNIP_RETURN_IF_ERROR(
-        CheckReplySize("the rulebook", plan.NeighboursBytes(plan.inputs), limits));
-  }
+  // This also bounds the search for a regular convolution's outputs, which may find none.
+  GRIDSNIP_RETURN_IF_ERROR(CheckReplySize(plan.submanifold ? "the rulebook" : "the inputs' taps",
+                                          plan.NeighboursBytes(plan.inputs), limits));
   plan.reach = Reach(plan);
   plan.slots = static_cast<int64_t>(std::bit_ceil(uint64_t{4} * std::max(plan.inputs, 1)));
   thread_local absl::BitGen random;

@@ -35,7 +35,8 @@ std::string TableHeader(const Measurement& first) {
 }
 
 std::string TableRow(const Measurement& run) {
-  const auto milliseconds = [](double seconds) {
+  const auto milliseconds = [&](double seconds) -> std::string {
+    if (run.max_seconds == 0) return "-";
     return absl::StrFormat("%.*f", seconds < 0.01 ? 3 : seconds < 10 ? 1 : 0, seconds * 1e3);
   };
   const auto per_second = [](double rate) { return absl::StrFormat("%.*f", rate < 1e3, rate); };

@@ -63,6 +63,10 @@ absl::Status Run(std::string_view address) {
 }  // namespace lidar
 
 int main(int argc, char** argv) {
+  if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
+    std::cerr << "usage: lidar-example [HOST:PORT]\n";
+    return 2;
+  }
   const absl::Status status = lidar::Run(argc > 1 ? argv[1] : gridsnip::kDefaultAddress);
   if (!status.ok()) std::cerr << "lidar-example: " << status.message() << "\n";
   return status.ok() ? 0 : 1;

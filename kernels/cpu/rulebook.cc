@@ -109,7 +109,9 @@ void ListPairs(const RulebookTask& task, const VoxelChains& outputs, int64_t pie
 
 absl::StatusOr<std::vector<int32_t>> OutputVoxels(const RulebookPlan& plan, const int32_t* inputs,
                                                   const WorkLimits& limits,
-                                                  ParallelFor parallel_for) {
+                                                  ParallelFor parallel_for, Reserve reserve) {
+  // A key is in a part and in a vector that may double. In the end it has its coordinates.
+  constexpr int64_t kBytesForKey = 4 * sizeof(int64_t);
   // Repeats are dropped in rounds, so that memory follows the outputs and not the pairs.
   constexpr int64_t kLeastKeysInRound = 1 << 20;
   const int64_t width = plan.window.dimensions + 1;
@@ -117,6 +119,7 @@ absl::StatusOr<std::vector<int32_t>> OutputVoxels(const RulebookPlan& plan, cons
   for (int64_t done = 0, count = 0; done < plan.inputs; done += count) {
     const int64_t kept = std::ssize(keys);
     count = std::min(std::max(kLeastKeysInRound, kept) / plan.reach, plan.inputs - done);
+    GRIDSNIP_RETURN_IF_ERROR(reserve((kept + count * plan.reach) * kBytesForKey));
     AppendKeys(plan, inputs + done * width, count, parallel_for, keys);
     hwy::VQSort(keys.data() + kept, keys.size() - kept, hwy::SortAscending());
     keys.erase(std::unique(keys.begin() + kept, keys.end()), keys.end());

@@ -41,8 +41,7 @@ bool CopyOperation::SharesLaunchWith(const Job& other) const {
 void CopyOperation::RunOnCpu(absl::Span<const JobMemory> batch) const {
   for (const JobMemory& one : batch) {
     const auto& job = static_cast<const CopyOperation&>(*one.job);
-    // Both may lie in one shared buffer.
-    std::memmove(one.output, one.At(job.input_), job.bytes_);
+    std::memcpy(one.output, one.At(job.input_), job.bytes_);
   }
 }
 

@@ -119,7 +119,7 @@ absl::Status SparseConvOperation::PlanWith(NeighbourTable table, SparseConvSpec 
   }
   // The server built it, so its values need no look.
   const int64_t inputs = Located::Of(table.neighbours).rulebook_inputs.value_or(INT64_MAX);
-  if (inputs > plan_.inputs) {
+  if (inputs != plan_.inputs) {
     return Invalid("features has ", plan_.inputs, " rows; expected ", inputs,
                    ", the voxels for which the neighbours were built");
   }

@@ -78,6 +78,16 @@ Input Staging::AddBlock(Block block) {
 
 bool Staging::IsQuick() const { return !has_images_ && written_bytes_ <= kQuickBytes; }
 
+bool Staging::Overlaps(const Block& other) const {
+  const auto start = [](const Block& block) {
+    return reinterpret_cast<uintptr_t>(block.data.get());
+  };
+  return std::ranges::any_of(blocks_, [&](const Block& block) {
+    return std::max(start(block), start(other)) <
+           std::min(start(block) + block.bytes, start(other) + other.bytes);
+  });
+}
+
 absl::Status Staging::Allocate(const Device::Description& device) {
   if (!pieces_.empty()) {
     GRIDSNIP_ASSIGN_OR_RETURN(Buffer buffer, device.host_pool->Take(written_bytes_));

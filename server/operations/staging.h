@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -24,6 +26,11 @@ class Staging {
 
   // Before any image is added. `decoder` may be null.
   void DecodeJpegsWith(JpegDecoder* decoder) { decoder_ = decoder; }
+
+  // Also before planning. `reserve` is what `ReserveToPlan` calls.
+  void ReserveWith(std::function<absl::Status(int64_t)> reserve) { reserve_ = std::move(reserve); }
+  // For a plan that itself needs much memory, before it allocates that. `bytes` is the total.
+  [[nodiscard]] absl::Status ReserveToPlan(int64_t bytes) const { return reserve_(bytes); }
 
   Input Add(Tensor tensor);
   // `type` is float32 or float64. A tensor that has another is converted, and has no place.
@@ -48,6 +55,8 @@ class Staging {
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
   // Whether `Write` takes less time than handing it to another thread would be worth.
   [[nodiscard]] bool IsQuick() const;
+  // Whether an input that is read in place has bytes in common with `other`.
+  [[nodiscard]] bool Overlaps(const Block& other) const;
 
  private:
   struct Piece {
@@ -62,6 +71,7 @@ class Staging {
   Input AddBlock(Block block);
 
   JpegDecoder* decoder_ = nullptr;
+  std::function<absl::Status(int64_t)> reserve_;
   std::vector<Block> blocks_ = std::vector<Block>(1);
   std::vector<Piece> pieces_;
   std::vector<Jpeg> jpegs_;

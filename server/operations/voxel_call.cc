@@ -14,6 +14,9 @@ absl::StatusOr<VoxelCall> VoxelCall::Plan(const VoxelSet& voxels, const WorkLimi
   const Shape& shape = voxels.coordinates.shape;
   VoxelCall call;
   GRIDSNIP_ASSIGN_OR_RETURN(call.plan, PlanRulebook(shape, voxels.options, limits));
+  // The coordinates are narrowed from a copy, and checked in a table like that of the job.
+  const int64_t input_bytes = shape[0] * shape[1] * int64_t{sizeof(int32_t)};
+  GRIDSNIP_RETURN_IF_ERROR(staging.ReserveToPlan(3 * input_bytes + call.plan.workspace_bytes()));
   GRIDSNIP_ASSIGN_OR_RETURN(std::vector<int32_t> inputs,
                             Int32Values("coordinates", voxels.coordinates));
   GRIDSNIP_RETURN_IF_ERROR(CheckVoxels(call.plan, inputs.data()));
@@ -23,8 +26,10 @@ absl::StatusOr<VoxelCall> VoxelCall::Plan(const VoxelSet& voxels, const WorkLimi
     call.staged_inputs = call.staged_outputs = staging.Add(call.outputs.coordinates);
     return call;
   }
-  GRIDSNIP_ASSIGN_OR_RETURN(std::vector<int32_t> outputs,
-                            cpu::OutputVoxels(call.plan, inputs.data(), limits));
+  const auto reserve = [&](int64_t bytes) { return staging.ReserveToPlan(input_bytes + bytes); };
+  GRIDSNIP_ASSIGN_OR_RETURN(
+      std::vector<int32_t> outputs,
+      cpu::OutputVoxels(call.plan, inputs.data(), limits, cpu::TbbParallelFor, reserve));
   const int64_t count = std::ssize(outputs) / shape[1];
   call.outputs.coordinates = Tensor::Of({count, shape[1]}, std::move(outputs));
   call.staged_inputs = staging.Add(Tensor::Of(shape, std::move(inputs)));

@@ -167,6 +167,8 @@ TEST_P(ResidentTest, ABuiltRulebookServesBothDirectionsButNotOtherFeatures) {
 
   layer.features = RandomFloats(ElementType::kFloat32, {89, 5}, 3);
   EXPECT_THAT(client.SparseConv(layer), IsInvalid("features has 89 rows; expected 90"));
+  layer.features = RandomFloats(ElementType::kFloat32, {91, 5}, 3);
+  EXPECT_THAT(client.SparseConv(layer), IsInvalid("features has 91 rows; expected 90"));
 
   layer.features = RandomFloats(ElementType::kFloat32, {wiring.outputs, 5}, 4);
   layer.inverse = true;

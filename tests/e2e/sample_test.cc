@@ -203,6 +203,11 @@ TEST_P(SampleTest, WordsFromPhotosSentByConcurrentClients) {
   }
   for (size_t i = 0; i < requests.size(); ++i) {
     ASSERT_OK_AND_ASSIGN(const SampleReply reply, replies[i].get());
+    // A GPU's decoder rounds in its own way, which JpegTest bounds.
+    Source& source = requests[i].sources[0];
+    ASSERT_OK_AND_ASSIGN(const CopyReply decoded,
+                         client.Copy({std::get<EncodedImage>(source.content)}));
+    source = {decoded.tensor, Layout::kChannelsLast};
     ExpectMatchesReference(requests[i], reply);
   }
 }

@@ -57,6 +57,19 @@ class SharedBufferTest : public LocalFixture {
 };
 GRIDSNIP_ON_EACH_DEVICE(SharedBufferTest);
 
+TEST_P(SharedBufferTest, AResultMayTouchAnInputButNotOverlapIt) {
+  constexpr int64_t kInputBytes = 32 + 40 * 60 * 3;
+  const SharedBuffer buffer = client.CreateSharedBuffer(1 << 20).value();
+  const SampleRequest request = BoxesRequest(1);
+  SampleRequest shared = request;
+  FirstPixels(shared).CopyTo(buffer.data() + 32);
+  ASSERT_OK_AND_ASSIGN(FirstPixels(shared), buffer.View(ElementType::kUint8, {40, 60, 3}, 32));
+  shared.result = buffer.Result(kInputBytes - 64, 1 << 19);
+  EXPECT_THAT(client.Sample(shared), IsInvalid("result overlaps an input"));
+  shared.result = buffer.Result(kInputBytes, 1 << 19);
+  ExpectRight(request, client.Sample(shared));
+}
+
 TEST_P(SharedBufferTest, AViewFollowsItsBufferAndKeepsItAlive) {
   std::optional<SharedBuffer> buffer = client.CreateSharedBuffer(10'000).value();
   EXPECT_EQ(std::count(buffer->data(), buffer->data() + buffer->size(), std::byte{0}), 10'000);

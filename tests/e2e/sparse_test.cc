@@ -347,6 +347,18 @@ TEST_P(SparseTest, EachLimitNamesItsFlag) {
   EXPECT_EQ(Counters().launches, 0);
 }
 
+TEST_P(SparseTest, TheSearchForOutputsIsBoundedInTimeAndMemory) {
+  const auto server = Start({"--memory-bytes=16MiB"}).value();
+  const Client tight(server->address());
+  // Each tap of each voxel would be tried, though there is hardly an output.
+  const VoxelSet wide = RandomVoxels({{32, 1024}, false, {128, 32768}, {1, 32768}}, 20'000, 1);
+  EXPECT_THAT(tight.BuildRulebook({wide}), IsPastLimit("the inputs' taps"));
+  ASSERT_OK(tight.BuildRulebook({RandomVoxels({{9, 9}, false, {50, 50}}, 2000, 1)}));
+  // Its rulebook would fit, but not the 81 outputs that each voxel lists on the way there.
+  const VoxelSet many = RandomVoxels({{9, 9}, false, {100, 100}}, 9000, 1);
+  EXPECT_THAT(tight.BuildRulebook({many}), IsPastLimit("--memory-bytes"));
+}
+
 TEST_P(SparseTest, GoodAndBadLayersSentTogetherKeepTheirBits) {
   std::vector<SparseConvRequest> layers;
   for (int i = 0; i < 48; ++i) {
