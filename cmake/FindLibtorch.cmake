@@ -6,10 +6,18 @@ find_path(Libtorch_INCLUDE_DIR ATen/ATen.h)
 find_library(Libtorch_CPU_LIBRARY torch_cpu)
 find_library(Libtorch_C10_LIBRARY c10)
 
+if(EXISTS ${Libtorch_INCLUDE_DIR}/torch/headeronly/version.h)
+  file(STRINGS ${Libtorch_INCLUDE_DIR}/torch/headeronly/version.h Libtorch_VERSION
+       REGEX "\"[0-9.]+\"")
+  string(REGEX MATCH "[0-9.]+" Libtorch_VERSION "${Libtorch_VERSION}")
+endif()
+
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Libtorch
-  REQUIRED_VARS Libtorch_CPU_LIBRARY Libtorch_C10_LIBRARY Libtorch_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Set Libtorch_ROOT to the folder that holds libtorch's include and lib.")
+  REQUIRED_VARS Libtorch_CPU_LIBRARY Libtorch_C10_LIBRARY Libtorch_INCLUDE_DIR Libtorch_VERSION
+  VERSION_VAR Libtorch_VERSION
+  REASON_FAILURE_MESSAGE
+    "Set Libtorch_ROOT to the folder that holds include and lib of libtorch 2.11 or later.")
 
 if(Libtorch_FOUND AND NOT TARGET Libtorch::cpu)
   add_library(Libtorch::cpu INTERFACE IMPORTED)

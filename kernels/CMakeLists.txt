@@ -1,14 +1,19 @@
 find_package(hwy 1.3 CONFIG REQUIRED)
-find_package(TBB CONFIG REQUIRED)
 
 gridsnip_library(kernels
   SOURCES
     crop_sizes.cc fault.cc launch_tables.cc option_checks.cc region_indices.cc sample_plan.cc
     ragged_plan.cc rulebook_plan.cc sparse_conv_plan.cc
-    cpu/parallel_for.cc cpu/ragged.cc cpu/rulebook.cc cpu/sample.cc cpu/sample_backward.cc
-    cpu/sparse_conv.cc
+    cpu/ragged.cc cpu/rulebook.cc cpu/sample.cc cpu/sample_backward.cc cpu/sparse_conv.cc
   PUBLIC gridsnip::core absl::function_ref
-  PRIVATE absl::random_random hwy::hwy hwy::hwy_contrib TBB::tbb)
+  PRIVATE absl::random_random hwy::hwy hwy::hwy_contrib)
+
+# The operators alone need no TBB, as they run on libtorch's threads.
+if(GRIDSNIP_KERNELS)
+  find_package(TBB CONFIG REQUIRED)
+  target_sources(gridsnip_kernels PRIVATE cpu/parallel_for.cc)
+  target_link_libraries(gridsnip_kernels PRIVATE TBB::tbb)
+endif()
 
 # Only the multiply-adds that the rules spell out are fused, so that a value's bits do not depend on
 # how the compiler treated the path that computed it.

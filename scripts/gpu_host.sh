@@ -19,7 +19,7 @@ pack() {
   for program in "$build"/bin/*; do
     [[ $(ldd "$program") == *libtorch* ]] || cp "$program" "$root/bin"
   done
-  cp "$bench_build"/lib/*.so "$build/lib/bench_protocols.binpb" "$root/lib"
+  cp -r "$bench_build"/lib/{*.so,gridsnip_torch} "$build/lib/bench_protocols.binpb" "$root/lib"
   ldd "$root"/bin/* | awk -v own="$PWD/.env/" 'index($3, own) == 1 { print $3 }' |
     xargs realpath -s | sort -u | xargs cp -L -t "$root/lib"
   strip "$root"/bin/*

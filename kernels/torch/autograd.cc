@@ -94,7 +94,11 @@ bool IsPlainCall(const CropArguments& arguments) {
   for (const auto* optional : {&arguments.indices, &arguments.counts, &arguments.sizes}) {
     if (*optional && !is_plain(**optional)) return false;
   }
-  return std::ranges::all_of(arguments.images, is_plain) && is_plain(arguments.regions) &&
+  // Images of different types are for autocast to promote.
+  const auto is_plain_image = [&](const at::Tensor& image) {
+    return is_plain(image) && image.dtype() == arguments.images[0].dtype();
+  };
+  return std::ranges::all_of(arguments.images, is_plain_image) && is_plain(arguments.regions) &&
          kPlainKeys.isSupersetOf(c10::impl::tls_local_dispatch_key_set().included_) &&
          !at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
 }

@@ -1,5 +1,5 @@
-// The Python module gridsnip_torch. `torch.ops` converts each of crop's 25 arguments on every call,
-// which can take longer than a GPU takes to cut the crops; a Cropper converts its options once.
+// gridsnip_torch.Cropper. `torch.ops` converts each of crop's 25 arguments on every call, which
+// can take longer than a GPU takes to cut the crops; a Cropper converts its options once.
 
 #include <torch/csrc/jit/python/pybind_utils.h>
 
@@ -61,9 +61,7 @@ void DefineCall(py::class_<Cropper>& type, const char* name, const char* descrip
 
 }  // namespace
 
-PYBIND11_MODULE(gridsnip_torch, module) {
-  py::module_::import("torch");
-  module.doc() = "Registers torch.ops.gridsnip, and offers a quicker way to call its crop.";
+PYBIND11_MODULE(_cropper, module) {
   py::class_<Cropper> type(module, "Cropper", "torch.ops.gridsnip.crop with its options fixed.");
   type.def(py::init(&ParseOptions), py::arg("kind"), py::arg("size") = py::tuple());
   DefineCall<Crop>(type, "__call__", "The crops, as torch.ops.gridsnip.crop gives them.");

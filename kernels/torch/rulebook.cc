@@ -32,7 +32,7 @@ RulebookTensors FindRulebook(const at::Tensor& coordinates, const VoxelOptions& 
 }
 
 RulebookTensors InferRulebook(const at::Tensor& coordinates, const VoxelOptions& options) {
-  TORCH_CHECK_NOT_IMPLEMENTED(options.submanifold,
+  TORCH_CHECK_NOT_IMPLEMENTED(options.submanifold || coordinates.sym_numel().maybe_as_int() == 0,
                               "the size of a rulebook can be inferred only for a submanifold");
   // The plan for no voxels has all that does not depend on their number, which may be symbolic.
   Shape shape;

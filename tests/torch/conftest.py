@@ -1,3 +1,4 @@
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -5,10 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 
-LIBRARY = Path(os.environ["GRIDSNIP_TORCH_LIBRARY"]).resolve()
-torch.ops.load_library(LIBRARY)
-# The module gridsnip_torch lies beside it.
-sys.path.append(str(LIBRARY.parent))
+# A build has the package beside its library. Otherwise the one that pip installed is tested.
+if library := os.environ.get("GRIDSNIP_TORCH_LIBRARY"):
+    sys.path.insert(0, str(Path(library).resolve().parent))
+importlib.import_module("gridsnip_torch")
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 

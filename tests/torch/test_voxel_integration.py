@@ -66,7 +66,7 @@ def test_a_traced_network_has_the_same_values():
 
 
 def test_a_regular_rulebook_has_no_inferred_size():
-    with pytest.raises(NotImplementedError, match="only for a submanifold"):
+    with pytest.raises(RuntimeError, match="meta Tensors"):
         ops.build_rulebook(torch.empty(5, 3, dtype=torch.int32, device="meta"), 3, False, [6, 6])
 
 
