@@ -1,6 +1,6 @@
 add_test(NAME Install.AnOutsideProjectUsesEachPart
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_BINARY_DIR} kernels
-          $<$<BOOL:${GRIDSNIP_SERVICE}>:client> $<$<BOOL:${GRIDSNIP_TORCH}>:torch>
+          "$<$<BOOL:${GRIDSNIP_SERVICE}>:client;fetched>" $<$<BOOL:${GRIDSNIP_TORCH}>:torch>
   COMMAND_EXPAND_LISTS)
 
 # The outside project gets this build's tools and packages, and nothing else of it.
@@ -14,4 +14,4 @@ set(CUDAToolkit_ROOT "@CUDAToolkit_BIN_DIR@/.." CACHE PATH "")
 set(Libtorch_ROOT "@Libtorch_ROOT@" CACHE PATH "")
 ]] @ONLY)
 set_tests_properties(Install.AnOutsideProjectUsesEachPart
-  PROPERTIES ENVIRONMENT CMAKE=${CMAKE_COMMAND} TIMEOUT 300)
+  PROPERTIES ENVIRONMENT "CMAKE=${CMAKE_COMMAND};CPACK=${CMAKE_CPACK_COMMAND}" TIMEOUT 900)
