@@ -96,7 +96,8 @@ int main(int argc, char** argv) {
   add_limit("--max-decoded-pixels", limits.max_decoded_pixels, int64_t{1} << 32,
             "Height times width of a JPEG or PNG");
   add_limit("--unsized-reads", options.unsized_reads, 1 << 16,
-            "Requests read at once from callers who declare no size");
+            "Requests read at once from callers who declare no size")
+      ->default_str("auto");
   add_bytes("--window-bytes", options.window_bytes, 1 << 30,
             "What a call may send before it is admitted; raise it for distant callers");
   add_limit("--stall-seconds", options.stall_seconds, INT32_MAX,

@@ -37,7 +37,8 @@ struct ServerOptions {
                          .max_decoded_pixels = int64_t{1} << 28,
                          .resident_seconds = 600};
   int64_t max_batch = 4096;
-  int64_t unsized_reads = 4;
+  // 0 unless given, and then chosen by the size of the budget.
+  int64_t unsized_reads = 0;
   int64_t window_bytes = 256 << 10;
   int64_t transfer_seconds = 60;
   int64_t stall_seconds = 600;

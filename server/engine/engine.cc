@@ -202,7 +202,7 @@ void Engine::GiveUp(const absl::Status& why) {
 }
 
 absl::Status Engine::Diagnose(const absl::Status& failure) {
-  LOG_EVERY_N_SEC(WARNING, 1) << "a request failed on the device: " << failure;
+  LOG_EVERY_N_SEC(WARNING, 1) << "a request failed on the device: " << failure.message();
   if (!IsOutOfMemory(failure)) CheckDevice();
   if (!lost_) return failure;
   return absl::UnavailableError(

@@ -44,6 +44,8 @@ absl::Status Install(const TlsFiles& texts, InMemoryCertificateProvider& provide
 // Gives the certificate's expiry.
 absl::StatusOr<int64_t> Check(const TlsFiles& texts) {
   InMemoryCertificateProvider trial;
+  // It counts a missing root as a fault.
+  GRIDSNIP_RETURN_IF_ERROR(trial.UpdateRoot(texts.certificate));
   GRIDSNIP_RETURN_IF_ERROR(Install(texts, trial));
   if (const absl::Status status = trial.ValidateCredentials(); !status.ok()) {
     return Invalid("a TLS file is damaged: ", status.message());

@@ -9,6 +9,11 @@
 #include "gridsnip/server/rpc/places.h"
 
 namespace gridsnip::server {
+namespace {
+
+constexpr int64_t kHugeRequestsInBudget = 32;
+
+}  // namespace
 
 Exchange::Exchange(Resources& resources, const Method& method, std::shared_ptr<Caller> caller)
     : resources_(resources), caller_(std::move(caller)), method_(method) {
@@ -68,7 +73,8 @@ void Exchange::Plan() {
 }
 
 void Exchange::Stage() {
-  turn_ = {};
+  // The next request is unbudgeted while it is read, so it waits for a huge one's bytes to go.
+  if (request_bytes_ < limits().memory_bytes / kHugeRequestsInBudget) turn_ = {};
   if (Abandoned(absl::Now())) return Fail(AbandonedStatus(*this));
   Operation& operation = handler_->operation();
   auto delivery = Delivery::Prepare(handler_->result_place(), operation, resources_);
@@ -81,6 +87,7 @@ void Exchange::Stage() {
     return Fail(engine.Diagnose(status));
   }
   if (const absl::Status status = staging.Write(); !status.ok()) return Fail(status);
+  turn_ = {};
   staging.DecodeOnGpu([this](const absl::Status& decoded) { Submit(decoded); });
 }
 

@@ -149,6 +149,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
   ServerLimits& limits = options.limits;
   const int64_t host_bytes = HostMemoryLimit();
   limits = WithDefaultBudgets(limits, host_bytes, device->description().gpu_bytes);
+  if (options.unsized_reads == 0) options.unsized_reads = limits.memory_bytes < 1 << 30 ? 2 : 4;
   LOG(INFO) << "the process may use " << host_bytes << " bytes; its budgets are --memory-bytes "
             << limits.memory_bytes << " --resident-bytes " << limits.resident_bytes
             << " --shared-bytes " << limits.shared_bytes;
