@@ -22,9 +22,6 @@ struct StoredImage {
   bool interlaced = false;
   // Part of the file; empty when it has none.
   std::string_view exif;
-  // From the start of the coded pixels to the end of the file, for a gray or YCbCr JPEG that has
-  // them in one Huffman scan. Otherwise empty.
-  std::string_view lone_scan;
   // What the format's library will allocate.
   int64_t scratch_bytes = 0;
 
@@ -44,6 +41,9 @@ class Decoder {
   // Called once, first. The rows are 8-bit unless `mode` is kUnchanged, and already in that mode
   // where the format's library gives it for nothing.
   virtual absl::StatusOr<StoredImage> ReadHeader(ColorMode mode) = 0;
+
+  // After the header and before any row: see `IsPlainJpeg`.
+  [[nodiscard]] virtual bool HasOneFlawlessScan() const { return false; }
 
   // Writes the next `count` rows, back to back.
   virtual absl::Status ReadRows(int64_t count, uint8_t* rows) = 0;

@@ -40,7 +40,7 @@ class OpenImage {
             stored_.scratch_bytes + StoredBandBytes() + ConvertedBandBytes()};
   }
 
-  [[nodiscard]] bool IsPlainJpeg() const { return !Turns() && IsWholeScan(stored_.lone_scan); }
+  [[nodiscard]] bool IsPlainJpeg() const { return !Turns() && decoder_->HasOneFlawlessScan(); }
 
   absl::Status Decode(uint8_t* pixels) {
     const auto [height, width] = stored_.size;

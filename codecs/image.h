@@ -36,7 +36,7 @@ bool IsEncodedImage(std::string_view file);
 absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file, const ImageOptions& options);
 
 // Whether `file` is the kind that any decoder reads alike: an upright, gray or YCbCr JPEG with one
-// Huffman scan that is not visibly cut or broken.
+// Huffman scan, every code of which is valid. This reads the whole file.
 bool IsPlainJpeg(std::string_view file);
 
 // Writes the upright image, as [height,width,channels], over all of `pixels`, which has the

@@ -12,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "gridsnip/codecs/error_trap.h"
+#include "gridsnip/codecs/huffman_scan.h"
 #include "gridsnip/codecs/orientation.h"
 #include "gridsnip/core/names.h"
 
@@ -40,6 +41,7 @@ struct JpegErrors : jpeg_error_mgr {
   static void Warn(j_common_ptr codec, int level) {
     auto& self = *static_cast<JpegErrors*>(codec->err);
     if (level >= 0) return;  // Tracing.
+    ++self.num_warnings;
     switch (self.msg_code) {
       case JWRN_ADOBE_XFORM:
       case JWRN_EXTRANEOUS_DATA:
@@ -59,6 +61,16 @@ struct JpegErrors : jpeg_error_mgr {
   bool reached_end = false;
   bool end_marker_is_optional = false;
 };
+
+// Null when the file does not define it.
+template <typename Table, size_t kCount>
+const Table* Numbered(Table* const (&tables)[kCount], size_t number) {
+  return number < kCount ? tables[number] : nullptr;
+}
+
+HuffmanTable TableOf(const JHUFF_TBL& table) {
+  return {std::span(table.bits).subspan<1>(), table.huffval};
+}
 
 class JpegDecoder final : public Decoder {
  public:
@@ -84,19 +96,39 @@ class JpegDecoder final : public Decoder {
     const bool multiple_scans = jpeg_has_multiple_scans(&codec_) != 0;
     // A lone Huffman scan has a warning of its own for missing data. Other files end silently.
     errors_.end_marker_is_optional = !multiple_scans && codec_.arith_code == 0;
-    const bool is_plain =
-        errors_.end_marker_is_optional &&
-        (codec_.jpeg_color_space == JCS_YCbCr || codec_.jpeg_color_space == JCS_GRAYSCALE);
     const PixelFormat format = ChooseFormat(mode);
-    return StoredImage{
-        .size = {codec_.image_height, codec_.image_width},
-        .format = format,
-        .exif = exif_,
-        .lone_scan =
-            is_plain ? std::string_view(reinterpret_cast<const char*>(codec_.src->next_input_byte),
-                                        codec_.src->bytes_in_buffer)
-                     : "",
-        .scratch_bytes = ScratchBytes(multiple_scans)};
+    return StoredImage{.size = {codec_.image_height, codec_.image_width},
+                       .format = format,
+                       .exif = exif_,
+                       .scratch_bytes = ScratchBytes(multiple_scans)};
+  }
+
+  bool HasOneFlawlessScan() const override {
+    const bool is_gray = codec_.jpeg_color_space == JCS_GRAYSCALE;
+    const int unit_width = DCTSIZE * codec_.max_h_samp_factor;
+    const int unit_height = DCTSIZE * codec_.max_v_samp_factor;
+    // Another decoder may read a header otherwise where libjpeg has to make allowances.
+    if (!errors_.end_marker_is_optional || errors_.num_warnings > 0 || codec_.Ss != 0 ||
+        codec_.Se != DCTSIZE2 - 1 || codec_.Ah != 0 || codec_.Al != 0 ||
+        (is_gray ? unit_width * unit_height != DCTSIZE2 : codec_.jpeg_color_space != JCS_YCbCr)) {
+      return false;
+    }
+    HuffmanScan scan = {.bytes = {reinterpret_cast<const char*>(codec_.src->next_input_byte),
+                                  codec_.src->bytes_in_buffer},
+                        .units = int64_t{(codec_.image_width + unit_width - 1) / unit_width} *
+                                 ((codec_.image_height + unit_height - 1) / unit_height),
+                        .restart_interval = codec_.restart_interval};
+    for (const auto* component : absl::MakeSpan(codec_.cur_comp_info, codec_.comps_in_scan)) {
+      const JHUFF_TBL* dc = Numbered(codec_.dc_huff_tbl_ptrs, component->dc_tbl_no);
+      const JHUFF_TBL* ac = Numbered(codec_.ac_huff_tbl_ptrs, component->ac_tbl_no);
+      if (dc == nullptr || ac == nullptr ||
+          Numbered(codec_.quant_tbl_ptrs, component->quant_tbl_no) == nullptr) {
+        return false;
+      }
+      scan.components.push_back(
+          {TableOf(*dc), TableOf(*ac), component->h_samp_factor * component->v_samp_factor});
+    }
+    return IsFlawless(scan);
   }
 
   absl::Status ReadRows(int64_t count, uint8_t* rows) override {
@@ -167,18 +199,6 @@ class JpegDecoder final : public Decoder {
 
 std::unique_ptr<Decoder> MakeJpegDecoder(std::string_view file) {
   return std::make_unique<JpegDecoder>(file);
-}
-
-bool IsWholeScan(std::string_view scan) {
-  constexpr int kRestartMarkers = 8;
-  int restarts = 0;
-  for (size_t at = scan.find('\xFF'); at != scan.npos && at + 1 < scan.size();
-       at = scan.find('\xFF', at + 1)) {
-    const int marker = static_cast<uint8_t>(scan[at + 1]);
-    if (marker == 0) continue;  // The coded byte 0xFF.
-    if (marker != JPEG_RST0 + restarts++ % kRestartMarkers) return marker == JPEG_EOI;
-  }
-  return false;
 }
 
 absl::StatusOr<std::string> EncodeJpeg(const Tensor& image, int quality) {

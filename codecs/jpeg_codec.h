@@ -14,9 +14,6 @@ inline constexpr std::string_view kJpegSignature = "\xFF\xD8\xFF";
 
 std::unique_ptr<Decoder> MakeJpegDecoder(std::string_view file);
 
-// Whether `scan` runs to the end marker, with no other on the way but restart markers, in order.
-bool IsWholeScan(std::string_view scan);
-
 // `image` is uint8 [H,W,3], in RGB. `quality` is from 1 to 100.
 absl::StatusOr<std::string> EncodeJpeg(const Tensor& image, int quality);
 

@@ -110,6 +110,8 @@ class NvjpegDecoder final : public JpegDecoder {
 
   bool Accepts(const Jpeg& jpeg) const override {
     const ColorMode mode = jpeg.options.color_mode;
+    // nvJPEG reports no damage in a scan. Its hardware stops there, and the rest of the image is
+    // then whatever its buffers held: other callers' pixels.
     if ((mode != ColorMode::kRgb && mode != ColorMode::kBgr) ||
         jpeg.header.height * jpeg.header.width < kLeastPixels ||
         !codecs::IsPlainJpeg(*jpeg.file.TryFlat())) {

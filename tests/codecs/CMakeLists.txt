@@ -7,5 +7,5 @@ gridsnip_library(image_files
   PRIVATE JPEG::JPEG PNG::PNG)
 
 gridsnip_test(codecs
-  SOURCES image_test.cc npy_test.cc public_data_test.cc
+  SOURCES huffman_scan_test.cc image_test.cc npy_test.cc public_data_test.cc
   LINK gridsnip::codecs gridsnip::image_files JPEG::JPEG PNG::PNG)

@@ -114,11 +114,11 @@ class JpegTest : public LocalFixture {
     return replies;
   }
 
-  // For files without subsampling, where decoders differ only in how they round.
+  // The decoders differ only in how they round.
   static void ExpectClose(const Tensor& actual, const Tensor& expected) {
     const Difference difference(actual, expected);
-    EXPECT_LE(difference.most, GetParam() == "cpu" ? 0 : 8);
-    EXPECT_LE(difference.mean, 1);
+    EXPECT_LE(difference.most, GetParam() == "cpu" ? 0 : 4);
+    EXPECT_LE(difference.mean, 0.1);
   }
 };
 GRIDSNIP_ON_EACH_DEVICE(JpegTest);
@@ -138,11 +138,7 @@ TEST_P(JpegTest, TheDecoderStaysCloseToLibjpeg) {
         const Difference difference(actual, expected);
         absl::PrintF("%-8s against libjpeg, %-5s %-5s: at most %3.0f gray levels, mean %.3f\n",
                      decoder, content, kind, difference.most, difference.mean);
-        if (kind == "4:2:0" && decoder != "cpu") {
-          EXPECT_LE(difference.mean, 3);
-        } else {
-          ExpectClose(actual, expected);
-        }
+        ExpectClose(actual, expected);
       }
     }
   });
@@ -208,30 +204,33 @@ TEST_P(JpegTest, ATruncatedFileAmongSevenGoodOnesFailsAlone) {
 
 // Such a file looks whole from outside. A decoder that stops early leaves in the rest of its
 // output, or of its own buffers, what the last image put there.
-TEST_P(JpegTest, AScanThatIsCutShortAndClosedNeverShowsAnotherImage) {
-  WithEachDecoder([&](const std::string& decoder) {
-    for (const bool subsampled : {false, true}) {
-      const auto make = [&](uint32_t seed) {
-        JpegSpec spec = PhotoSpec(seed);
-        spec.subsampled = subsampled;
-        return MakeJpeg(spec);
-      };
-      std::string cut = make(1);
-      cut.resize(cut.find_last_not_of('\xFF', cut.size() / 4) + 1);
-      cut += "\xFF\xD9";
-      // Whatever the outcome, it must not depend on the images before and beside it.
-      std::vector<std::string> outcomes;
-      for (int round = 0; round < 6; ++round) {
-        std::vector<std::string> files(8, make(2 + round));
-        for (const auto& reply : DecodeAtOnce(files)) ASSERT_OK(reply);
-        files[round] = cut;
-        for (const auto& reply : {DecodeAtOnce({cut})[0], DecodeAtOnce(files)[round]}) {
-          ASSERT_THAT(reply.status(), ::testing::AnyOf(absl::OkStatus(), IsInvalid("sources[0]")));
-          outcomes.emplace_back(reply.ok() ? reply->output.bytes : absl::Cord());
-        }
+TEST_P(JpegTest, AScanThatIsCutShortAndClosedIsRefused) {
+  std::vector<std::string> files(4, MakeJpeg(PhotoSpec(1)));
+  files[2].resize(files[2].find_last_not_of('\xFF', files[2].size() / 4) + 1);
+  files[2] += "\xFF\xD9";
+  WithEachDecoder([&](const std::string& /*decoder*/) {
+    const auto replies = DecodeAtOnce(files);
+    EXPECT_THAT(replies[2], IsInvalid("sources[0]"));
+    for (const int i : {0, 1, 3}) ASSERT_OK(replies[i]);
+  });
+}
+
+// Damage that libjpeg passes over in silence, and that could stop another decoder halfway.
+TEST_P(JpegTest, ADamagedScanGivesWhatLibjpegGivesWhateverCameBefore) {
+  std::mt19937 random(1);
+  WithEachDecoder([&](const std::string& /*decoder*/) {
+    for (int round = 0; round < 40; ++round) {
+      ASSERT_OK(Decode(MakeJpeg(PhotoSpec(2 + round % 3))));
+      std::string file = MakeJpeg(PhotoSpec(1));
+      const size_t at = file.size() / 8 + random() % (file.size() / 2);
+      file.replace(at, 6, round % 2 == 0 ? std::string("\xFF\0\xFF\0\xFF\0", 6) : "damage");
+      const absl::StatusOr<Tensor> expected = codecs::DecodeImage(file, {});
+      const absl::StatusOr<Tensor> actual = Decode(file);
+      ASSERT_EQ(actual.ok(), expected.ok()) << round;
+      // Values that overflow are clipped at different steps.
+      if (actual.ok()) {
+        EXPECT_LE(Difference(*actual, *expected).mean, 1) << round;
       }
-      absl::PrintF("%s %s a cut scan\n", decoder, outcomes[0].empty() ? "refuses" : "decodes");
-      EXPECT_EQ(std::ranges::count(outcomes, outcomes[0]), outcomes.size());
     }
   });
 }

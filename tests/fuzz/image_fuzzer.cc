@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gridsnip/codecs/image.h"
 #include "gridsnip/tests/codecs/image_files.h"
@@ -93,7 +94,11 @@ void TryFile(std::string_view file, ColorMode mode) {
   if (header->height * header->width > kMostPixels) return;
 
   const absl::StatusOr<Pixels> pixels = DecodeOver(std::byte{0}, file, mode);
-  if (!pixels.ok()) return CheckIsRefusal(pixels.status());
+  if (!pixels.ok()) {
+    // Only the sampling factors, which the GPU's decoder checks for itself, can still be refused.
+    CHECK(!codecs::IsPlainJpeg(file) || !absl::StrContains(pixels.status().message(), "Corrupt"));
+    return CheckIsRefusal(pixels.status());
+  }
   // Nothing of a buffer's last user shows through, and BGR is RGB with each pixel reversed.
   const bool reversed = mode == ColorMode::kBgr;
   Pixels again = DecodeOver(std::byte{0xff}, file, reversed ? ColorMode::kRgb : mode).value();
