@@ -35,7 +35,6 @@ dependencies:
   - torchvision=0.28.0=cpu*  # test
   - numpy=2  # test
   - pytest=9  # test
-  - prometheus=2.34  # test
   - kubernetes-server=1.34  # deploy
   - kubernetes-client=1.34  # deploy
   - etcd=3.4  # deploy

@@ -13,11 +13,12 @@ function(gridsnip_library name)
   target_link_libraries(gridsnip_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# gridsnip_test(<name> SOURCES ... LINK ...) builds bin/<name>_test and lists its cases with CTest.
+# gridsnip_test(<name> SOURCES ... LINK ... [PROPERTIES ...]) builds bin/<name>_test and lists its
+# cases with CTest.
 function(gridsnip_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK;PROPERTIES" ${ARGN})
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_LINK} gridsnip::test_support GTest::gmock_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 300)
+                       PROPERTIES TIMEOUT 300 ${arg_PROPERTIES})
 endfunction()

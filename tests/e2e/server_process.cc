@@ -107,11 +107,22 @@ std::string ServerProcess::Output() const {
   return ReadFile(absl::StrCat("/proc/self/fd/", output_));
 }
 
-int64_t ServerProcess::ResidentBytes() const {
-  int64_t pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream(absl::StrCat("/proc/", server_, "/statm")) >> pages >> resident_pages;
-  return resident_pages * getpagesize();
+bool ServerProcess::AwaitOutput(const std::string& words, size_t times) const {
+  for (const absl::Time deadline = absl::Now() + kPatience; absl::Now() < deadline;) {
+    const std::vector<std::string> parts = absl::StrSplit(Output(), words);
+    if (parts.size() > times) return true;
+    absl::SleepFor(kPollPeriod);
+  }
+  return false;
+}
+
+int64_t ServerProcess::MemoryBytes(const std::string& field) const {
+  std::ifstream status(absl::StrCat("/proc/", server_, "/status"));
+  for (std::string word; status >> word && word != field;) {
+  }
+  int64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes << 10;
 }
 
 }  // namespace gridsnip::testing

@@ -33,11 +33,15 @@ class ServerProcess {
   [[nodiscard]] pid_t pid() const { return server_; }
   // All that it has printed.
   [[nodiscard]] std::string Output() const;
-  [[nodiscard]] int64_t ResidentBytes() const;
+  // False if it has not printed `words` that often after two minutes.
+  [[nodiscard]] bool AwaitOutput(const std::string& words, size_t times = 1) const;
+  [[nodiscard]] int64_t ResidentBytes() const { return MemoryBytes("VmRSS:"); }
+  [[nodiscard]] int64_t PeakResidentBytes() const { return MemoryBytes("VmHWM:"); }
 
  private:
   explicit ServerProcess(std::vector<std::string> command);
   bool HasExited();
+  [[nodiscard]] int64_t MemoryBytes(const std::string& field) const;
 
   int output_;
   pid_t child_;

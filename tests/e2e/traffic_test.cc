@@ -22,7 +22,7 @@ class TrafficTest : public ServerFixture {
  protected:
   std::vector<std::string> Flags() const override { return {"--memory-bytes", "128MiB"}; }
 
-  // A caller who declares `bytes` and then sends nothing.
+  // A caller who declares `bytes` and then sends nothing. It holds twice that, if that fits.
   std::unique_ptr<RawCall> Occupy(int64_t bytes) {
     auto call = std::make_unique<RawCall>(server->address(),
                                           RawCall::Options{.declared_bytes = absl::StrCat(bytes)});
@@ -141,7 +141,7 @@ TEST_P(TrafficTest, RefusalsComeBeforeAnyMessageIsSent) {
 }
 
 TEST_P(TrafficTest, AReplyThatDoesNotFitNowIsRefusedWithoutRunning) {
-  const std::unique_ptr<RawCall> hog = Occupy(60 * kMiB);
+  const std::unique_ptr<RawCall> hog = Occupy(30 * kMiB);
   const std::string message = Serialize(BoxesRequest(1, {40, 60}, 30, {1024, 1024}));
   EXPECT_THAT(
       CallOnce(server->address(), message, {.declared_bytes = absl::StrCat(message.size())}),
@@ -177,7 +177,7 @@ TEST_P(TrafficTest, CallersWhoDeclareNoSizeWaitTheirTurn) {
 TEST_P(TrafficTest, CallersWhoLeaveWhileWaitingAreDropped) {
   const std::unique_ptr<RawCall> hog = Occupy(120 * kMiB);
   const std::string message = Serialize(BoxesRequest(1, {40, 60}, 11, {1024, 1024}));
-  // Four wait for memory, and the rest for a turn.
+  // Two wait for memory, and the rest for a turn.
   std::deque<RawCall> waiting;
   for (int i = 0; i < 7; ++i) {
     waiting.emplace_back(server->address(), RawCall::Options{}).Send(message);

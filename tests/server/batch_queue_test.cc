@@ -21,10 +21,11 @@ struct KeyedTask : Task {
 
 class BatchQueueTest : public ::testing::Test {
  protected:
-  Task* Push(int64_t cost, int key = 0) {
+  Task* Push(int64_t cost, int key = 0, Flow* flow = nullptr) {
     KeyedTask& task = tasks.emplace_back();
     task.cost = cost;
     task.key = key;
+    task.flow = flow;
     queue.Push(task);
     return &task;
   }
@@ -43,6 +44,30 @@ TEST_F(BatchQueueTest, ALoneTaskStartsAtOnce) {
   Task* task = Push(20);
   EXPECT_THAT(Take().tasks, ElementsAre(task));
   EXPECT_FALSE(queue.Ready());
+}
+
+TEST_F(BatchQueueTest, FlowsTakeTurnsByCost) {
+  Flow greedy;
+  Flow modest;
+  Task* const many[] = {Push(60, 0, &greedy), Push(60, 0, &greedy), Push(60, 0, &greedy)};
+  Task* const few[] = {Push(45, 1, &modest), Push(90, 1, &modest), Push(60, 1, &modest)};
+  for (Task* next : {many[0], few[0], few[1], many[1], many[2], few[2]}) {
+    EXPECT_THAT(Take().tasks, ElementsAre(next));
+  }
+}
+
+TEST_F(BatchQueueTest, AFlowOwesNothingForWhatItRanAlone) {
+  Flow early;
+  Flow late;
+  for (int i = 0; i < 50; ++i) {
+    Push(60, 0, &early);
+    Take();
+  }
+  for (int i = 0; i < 9; ++i) Push(60, 0, &late);
+  Task* next = Push(60, 0, &early);
+  Take();
+  Take();
+  EXPECT_THAT(Take().tasks, ElementsAre(next));
 }
 
 TEST_F(BatchQueueTest, WhatArrivesDuringABriefBatchFormsTheNext) {

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <random>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "gridsnip/server/memory/allowance.h"
 #include "gridsnip/server/memory/budget.h"
 #include "gridsnip/server/memory/buffer_pool.h"
 #include "gridsnip/tests/support/status.h"
@@ -40,6 +42,48 @@ TEST(BudgetTest, ReservationsGrowShrinkAndComeBack) {
   EXPECT_EQ(budget->in_use(), 0);
 }
 
+TEST(AllowanceTest, AUserGetsItsShareOrOneLargerClaim) {
+  const auto budget = std::make_shared<Budget>(100);
+  Allowance greedy(budget, /*share=*/50, /*most_charged=*/40);
+  Allowance other(budget, 50, 40);
+  std::optional<Claim> first = greedy.TryClaim(30);
+  EXPECT_FALSE(greedy.TryClaim(21));
+  EXPECT_TRUE(greedy.TryClaim(20));
+  EXPECT_TRUE(first->TryGrowTo(80));
+  EXPECT_EQ(greedy.charged(), 40);
+  std::optional<Claim> second = other.TryClaim(10);
+  EXPECT_FALSE(second->TryGrowTo(21));
+  EXPECT_FALSE(other.TryClaim(11));
+  EXPECT_EQ(other.charged(), 10);
+  first.reset();
+  second->ShrinkTo(4);
+  EXPECT_EQ(greedy.charged() + other.charged(), 4);
+  EXPECT_EQ(budget->in_use(), 4);
+}
+
+TEST(AllowanceTest, WaitingForOnesOwnShareHoldsUpNobodyElse) {
+  const auto budget = std::make_shared<Budget>(100);
+  Allowance greedy(budget, 50, 40);
+  Allowance other(budget, 50, 40);
+  std::atomic<bool> cancelled = false;
+  std::vector<int64_t> granted;
+  const auto note = [&](std::optional<Claim> claim) {
+    granted.push_back(claim ? claim->amount() : 0);
+  };
+  std::optional<Claim> held = greedy.TryClaim(40);
+  greedy.Wait(20, cancelled, note);
+  other.Wait(30, cancelled, note);
+  held.reset();
+  EXPECT_THAT(granted, ::testing::ElementsAre(30, 20));
+
+  held = other.TryClaim(95);
+  greedy.Wait(20, cancelled, note);
+  cancelled = true;
+  greedy.DropCancelled();
+  EXPECT_THAT(granted, ::testing::ElementsAre(30, 20, 0));
+  EXPECT_EQ(greedy.charged(), 0);
+}
+
 TEST(BudgetTest, WaitersAreServedInOrder) {
   const auto budget = std::make_shared<Budget>(100);
   Waiter first(*budget, 90);
@@ -67,6 +111,35 @@ TEST(BudgetTest, ACancelledWaiterGetsNothingAndMakesWay) {
   EXPECT_EQ(late.answers, 1);
   EXPECT_FALSE(large.granted || late.granted);
   EXPECT_TRUE(small.granted);
+}
+
+TEST(BudgetTest, ConcurrentWaitersAreAllAnsweredAndNeverExceedIt) {
+  const auto budget = std::make_shared<Budget>(100);
+  // No two of the amounts fit, so the budget is all that guards this.
+  int served = 0;
+  const auto use = [&] {
+    for (int i = 0; i < 300; ++i) {
+      std::atomic<bool> cancelled = false;
+      std::promise<std::optional<Reservation>> promise;
+      auto answer = promise.get_future();
+      budget->Wait(51 + i % 50, cancelled, [promise = std::move(promise)](auto granted) mutable {
+        promise.set_value(std::move(granted));
+      });
+      cancelled = i % 3 == 0;
+      if (cancelled) budget->DropCancelled();
+      if (const std::optional<Reservation> held = answer.get(); !cancelled) {
+        ASSERT_TRUE(held);
+        const int before = served;
+        std::this_thread::yield();
+        served = before + 1;
+      }
+    }
+  };
+  {
+    const std::jthread first(use), second(use), third(use);
+  }
+  EXPECT_EQ(served, 600);
+  EXPECT_EQ(budget->in_use(), 0);
 }
 
 constexpr int64_t kSlab = 16 * BufferPool::kAlignment;

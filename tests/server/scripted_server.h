@@ -22,9 +22,13 @@ class ScriptedDevice final : public Device {
  public:
   ScriptedDevice() {
     description_.scratch_pool = std::make_shared<BufferPool>(
-        [](int64_t bytes) -> absl::StatusOr<BufferPool::Memory> {
-          if (bytes > 32 << 20) return PastLimit("out of device memory");
-          return BufferPool::Memory(new std::byte[bytes], std::default_delete<std::byte[]>());
+        [taken = std::make_shared<std::atomic<bool>>()](
+            int64_t bytes) -> absl::StatusOr<BufferPool::Memory> {
+          if (bytes > 32 << 20 || taken->exchange(true)) return PastLimit("out of device memory");
+          return BufferPool::Memory(new std::byte[bytes], [taken](const std::byte* slab) {
+            delete[] slab;
+            *taken = false;
+          });
         },
         BufferPool::Options{});
     description_.policy.max_cost = int64_t{1} << 30;

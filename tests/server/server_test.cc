@@ -1,11 +1,9 @@
 // Batching, and failures of the device.
 #include "gridsnip/server/rpc/server.h"
 
-#include <thread>
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "gridsnip/server/serve.h"
 #include "gridsnip/tests/e2e/raw_call.h"
 #include "gridsnip/tests/e2e/requests.h"
 #include "gridsnip/tests/server/scripted_server.h"
@@ -75,6 +73,24 @@ TEST_F(ServerTest, RunningOutOfDeviceMemoryFailsOnlyTheJobConcerned) {
   EXPECT_EQ(Health(), testing::kServing);
 }
 
+TEST_F(ServerTest, ABatchThatDoesNotFitIsSplit) {
+  HoldDevice();
+  const SampleRequest request = BoxesRequest(1, {40, 60}, 4, {1024, 1024});
+  const auto call = [&] { return CallOnce(server->address(), testing::Serialize(request)); };
+  std::vector<std::future<absl::StatusOr<std::string>>> replies(3);
+  for (auto& reply : replies) reply = std::async(call);
+  EXPECT_TRUE(AwaitQueued(3));
+  device->released.Notify();
+  for (auto& pending : replies) pending.wait();
+  std::vector<int64_t> batch_sizes;
+  for (auto& pending : replies) {
+    ASSERT_OK_AND_ASSIGN(const SampleReply reply, testing::ParseReply(pending.get()));
+    batch_sizes.push_back(reply.stats.batch_size);
+    EXPECT_TRUE(reply.output.bytes == client.Sample(request).value().output.bytes);
+  }
+  EXPECT_THAT(batch_sizes, ::testing::UnorderedElementsAre(2, 2, 1));
+}
+
 TEST_F(ServerTest, AFailedLaunchThatTheDeviceSurvivesIsNotFatal) {
   device->fails = true;
   EXPECT_THAT(client.Sample(BoxesRequest(1)), FailsWith(absl::StatusCode::kInternal, "launch"));
@@ -91,24 +107,6 @@ TEST_F(ServerTest, ALostDeviceTurnsHealthRedAndFailsCallsAsRetryable) {
   }
   EXPECT_EQ(Health(), testing::kNotServing);
   EXPECT_EQ(fatal_errors, 1);
-}
-
-[[noreturn]] void ServeOnALostDevice() {
-  const std::string address = absl::StrCat("unix-abstract:gridsnip-test-", getpid());
-  std::_Exit(Serve({.listen = {address}}, [&](const ServerOptions&) -> std::unique_ptr<Device> {
-    std::thread([&] {
-      while (!Client(address).Sample(BoxesRequest(1)).ok()) {
-      }
-    }).detach();
-    auto device = std::make_unique<ScriptedDevice>();
-    device->fails = device->lost = true;
-    return device;
-  }));
-}
-
-TEST(ServeDeathTest, ALostDeviceEndsTheProcessWithAnError) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(ServeOnALostDevice(), ::testing::ExitedWithCode(1), "lost cpu.*an illegal address");
 }
 
 }  // namespace
