@@ -5,6 +5,10 @@ CUDA ?= $(if $(shell command -v nvidia-smi),1,0)
 # With no GPU to ask, the oldest architecture: its PTX runs on all later ones.
 CUDA_ARCHITECTURES ?= $(or $(gpu_architectures),75)
 BENCH_FLAGS ?=
+ASAN_TESTS ?= asan
+FUZZ_SECONDS ?= 600
+IMAGE_FLAGS ?=
+SOAK_SECONDS ?= 900
 
 export PATH := $(CURDIR)/.env/build/bin:$(PATH)
 
@@ -20,6 +24,8 @@ cxx_files = $(call files,'*.h' '*.cc' '*.cu' '*.cuh')
 linters = lint-format lint-proto lint-python lint-tidy
 
 .PHONY: demo test bench bench-operators bench-service gpu-bundle lint format clean
+.PHONY: package test-deploy test-image test-wheel soak
+.PHONY: test-asan test-tsan fuzz
 .PHONY: build-tests build-python build-bench lint-tools $(linters)
 # The targets share .env/ and build/. Ninja and the tools use every core by themselves.
 .NOTPARALLEL:
@@ -29,6 +35,13 @@ demo:
 	$(configure) demo
 	cmake --build --preset demo
 	examples/demo/run.sh build/bin build/demo.png
+
+# The GPUs that it will run on are unknown, so the default is the list of cmake/Settings.cmake.
+package: CUDA_ARCHITECTURES =
+package:
+	$(install)
+	$(configure) demo
+	cmake --build build --target package
 
 build-tests:
 	$(install) test
@@ -47,6 +60,38 @@ test: build-tests build-python
 	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so pytest -q -rs tests/torch
 	GRIDSNIP_TORCH_LIBRARY=build/lib/libgridsnip_torch.so \
 	  .env/python/bin/python -m pytest -q -rs tests/python
+
+# The group `lint` has Clang.
+test-asan:
+	scripts/environment.sh base test lint
+	cmake --log-level=NOTICE --preset asan
+	cmake --build --preset asan
+	ctest --preset $(ASAN_TESTS) --parallel $(shell nproc)
+
+test-tsan:
+	scripts/environment.sh base test lint
+	cmake --log-level=NOTICE --preset tsan
+	cmake --build --preset tsan
+	build/tsan/bin/engine_test
+	build/tsan/bin/server_parts_test
+
+fuzz:
+	scripts/environment.sh base test lint
+	cmake --log-level=NOTICE --preset asan -DGRIDSNIP_FUZZ_SECONDS=$(FUZZ_SECONDS)
+	cmake --build --preset asan --target fuzz
+
+test-deploy: build-tests
+	$(install) deploy
+	pytest -q tests/deploy
+
+test-wheel: build-python
+	tests/install/wheel.sh .env/python/bin/python
+
+test-image:
+	tests/deploy/image.sh "--build-arg=CUDA_ARCHITECTURES=$(CUDA_ARCHITECTURES)" $(IMAGE_FLAGS)
+
+soak: build-tests
+	build/bin/gridsnip-soak --seconds $(SOAK_SECONDS)
 
 build-bench:
 	$(install) $(call with_cuda,npp) test peers

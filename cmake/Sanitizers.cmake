@@ -7,6 +7,7 @@ if(GRIDSNIP_SANITIZER STREQUAL "address")
   add_compile_options(--include=${CMAKE_CURRENT_LIST_DIR}/plain_abseil.h)
 elseif(GRIDSNIP_SANITIZER STREQUAL "thread")
   set(sanitize -fsanitize=thread)
+  # These tests are small, and compiling them takes longer than running them.
   add_compile_options(-O0)
 else()
   message(FATAL_ERROR "GRIDSNIP_SANITIZER is '${GRIDSNIP_SANITIZER}', not address or thread.")
@@ -20,7 +21,8 @@ add_link_options(${sanitize})
 # precompiled header.
 function(gridsnip_compile_quickly folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-  list(FILTER targets EXCLUDE REGEX "^gridsnip_(core|kernels|codecs|test_backends|test_support)$")
+  # These loop over pixels, in the product or in the tests' oracles.
+  list(FILTER targets EXCLUDE REGEX "^gridsnip_(core|kernels|codecs|image_files|test_.*)$")
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL "UTILITY")

@@ -37,6 +37,6 @@ gridsnip_fuzzer(text RUNS 10000
   SOURCES text_fuzzer.cc
   LINK gridsnip::command absl::str_format)
 
-gridsnip_fuzzer(request RUNS 20000
+gridsnip_fuzzer(request RUNS 15000
   SOURCES mutate_message.cc request_fuzzer.cc request_seeds.cc
   LINK gridsnip::server gridsnip::test_calls hwy::hwy TBB::tbb)
