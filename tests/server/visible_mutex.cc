@@ -4,7 +4,7 @@
 
 #include "absl/synchronization/mutex.h"
 
-// Only a library that was built with the sanitizer has this. Without it the destructor does nothing.
+// Only a library built with the sanitizer has this. Elsewhere the destructor does nothing.
 void absl::Mutex::Dtor() { __tsan_mutex_destroy(this, 0); }
 
 namespace gridsnip::testing {
