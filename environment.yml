@@ -6,6 +6,8 @@ channels:
   - nodefaults
 dependencies:
   - gxx=14.3  # base
+  - binutils=2.46  # base
+  - sysroot_linux-64=2.34  # base
   - cmake=4.4  # base
   - ninja=1.13  # base
   - libgrpc=1.83.1  # base

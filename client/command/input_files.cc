@@ -89,7 +89,7 @@ absl::StatusOr<Tensor> ReadPositions(const Path& path, const std::optional<Colum
 }
 
 absl::StatusOr<Tensor> ReadWholeNumbers(const Path& path, const std::optional<Columns>& columns) {
-  GRIDSNIP_ASSIGN_OR_RETURN(const Tensor numbers, ReadPositions(path, columns));
+  GRIDSNIP_ASSIGN_OR_RETURN(Tensor numbers, ReadPositions(path, columns));
   if (numbers.type == ElementType::kInt32) return numbers;
   return ChangeType(path, numbers, ElementType::kInt64);
 }

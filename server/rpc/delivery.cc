@@ -20,7 +20,7 @@ int64_t BytesOf(ElementType type, const Shape& shape) { return *ByteSize("a resu
 
 class InlineDelivery final : public Delivery {
  public:
-  void Receive(Block output, Claim memory) override {
+  void Receive(Block&& output, Claim&& memory) override {
     const std::string_view view(reinterpret_cast<const char*>(output.data.get()), output.bytes);
     // The buffer goes back before its claim does, so that the next call finds it.
     bytes_ = absl::MakeCordFromExternal(

@@ -23,7 +23,7 @@ class Delivery : public Results {
   // Where the job is to write. Empty when the engine is to choose.
   [[nodiscard]] const Block& output() const { return output_; }
   // Comes before any result is made. `memory` is kept for as long as the reply holds `output`.
-  virtual void Receive(Block /*output*/, Claim /*memory*/) {}
+  virtual void Receive(Block&& /*output*/, Claim&& /*memory*/) {}
 
  protected:
   Block output_;

@@ -62,7 +62,7 @@ TEST(HuffmanScan, NorIsOneWithBitsThatAreNoCode) {
 }
 
 TEST(HuffmanScan, LibjpegReadsEveryDamagedFileThatStillCountsAsPlain) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   int plain = 0;
   for (const std::string& whole : Files()) {
     for (int round = 0; round < 20; ++round) {

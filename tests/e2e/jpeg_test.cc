@@ -217,7 +217,7 @@ TEST_P(JpegTest, AScanThatIsCutShortAndClosedIsRefused) {
 
 // Damage that libjpeg passes over in silence, and that could stop another decoder halfway.
 TEST_P(JpegTest, ADamagedScanGivesWhatLibjpegGivesWhateverCameBefore) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   WithEachDecoder([&](const std::string& /*decoder*/) {
     for (int round = 0; round < 40; ++round) {
       ASSERT_OK(Decode(MakeJpeg(PhotoSpec(2 + round % 3))));

@@ -47,6 +47,25 @@ def test_a_large_request_is_retried_five_times(connect, address):
     assert pickle.loads(pickle.dumps(caught.value)).args == ("full",)
 
 
+@pytest.mark.parametrize("code", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED])
+def test_a_reply_that_breaks_off_is_asked_for_twice_more(connect, address, image, code):
+    attempts = []
+
+    def break_off(method, request, context):
+        attempts.append(method)
+        if len(attempts) != 3:
+            # After the headers, gRPC itself tries no more.
+            context.send_initial_metadata([])
+            context.abort(code, "reset")
+
+    with relay(address, break_off) as relayed:
+        client = connect(relayed)
+        assert_array_equal(client.sample(image, boxes=BOX, size=(6, 9)).output[0], image[:6, :9])
+        with pytest.raises(gridsnip.Error, match="reset"):
+            client.sample(image, boxes=BOX)
+    assert len(attempts) == 6
+
+
 def test_headers(connect, address, image):
     calls = []
 

@@ -64,8 +64,11 @@ class FakeDevice final : public Device {
   absl::Status Run(int lane, absl::Span<const JobBlocks* const> batch) override {
     std::this_thread::yield();
     EXPECT_LE(batch.size(), kMaxBatch);
-    std::vector<JobMemory> launch;
-    for (const JobBlocks* one : batch) launch.push_back({one->job, {}, one->output.data.get()});
+    std::vector<JobMemory> launch(batch.size());
+    for (size_t i = 0; i < batch.size(); ++i) {
+      launch[i].job = batch[i]->job;
+      launch[i].output = batch[i]->output.data.get();
+    }
     launch[0].job->RunOnCpu(launch);
     jobs_by_lane.at(lane) += std::ssize(batch);
     return CheckHealth();

@@ -5,10 +5,13 @@
 #include <iterator>
 #include <ostream>
 
+#include "absl/flags/flag.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "gridsnip/tests/soak/trend.h"
+
+ABSL_FLAG(double, resident_noise, 16, "MiB by which resident memory may rise, beyond 5%");
 
 namespace gridsnip::soak {
 namespace {
@@ -39,7 +42,7 @@ double GpuMebibytes(const ServerProcess& /*server*/) {
 
 Usage::Usage(const ServerProcess& server, bool on_gpu)
     : server_(server),
-      measures_{{"resident MiB", ResidentMebibytes, 16},
+      measures_{{"resident MiB", ResidentMebibytes, absl::GetFlag(FLAGS_resident_noise)},
                 {"descriptors", [](const ServerProcess& s) { return Entries(s, "fd"); }, 24},
                 {"threads", [](const ServerProcess& s) { return Entries(s, "task"); }, 8}} {
   if (on_gpu) measures_.push_back({"GPU MiB", GpuMebibytes, 32});

@@ -24,6 +24,8 @@ _RETRIES = {
     "maxBackoff": "1s",
     "retryableStatusCodes": ["UNAVAILABLE"],
 }
+# The first two are what a proxy's reset of the stream becomes.
+_BROKEN = (grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNAVAILABLE)
 _SERVICE_CONFIG = {"methodConfig": [{"name": [{"service": _SERVICE}], "retryPolicy": _RETRIES}]}
 _OPTIONS = [
     ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
@@ -69,13 +71,19 @@ class Endpoint:
     def explain(self, error: grpc.RpcError) -> _errors.Error:
         message = error.details() or ""
         # gRPC's own words: a blocking channel cannot be asked for its state.
-        if error.code() == grpc.StatusCode.UNAVAILABLE and "failed to connect" in message:
+        missing = error.code() == grpc.StatusCode.UNAVAILABLE and "failed to connect" in message
+        if missing:
             message = (
                 f"no gridsnip server answers at {self._address} "
                 f"{'without' if self._credentials is None else 'with these settings for'} TLS; "
                 f"start one with `gridsnip-server --listen {self._address}` ({message})"
             )
-        return _errors.from_status(error.code().value[0], message)
+        explained = _errors.from_status(error.code().value[0], message)
+        # A server that refuses, or is missing, has had its retries.
+        refused = any(key == "grpc-retry-pushback-ms" for key, _ in error.trailing_metadata() or ())
+        closed = message == "Channel closed!"
+        explained._broke_off = error.code() in _BROKEN and not (missing or refused or closed)
+        return explained
 
 
 class Channel:

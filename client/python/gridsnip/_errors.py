@@ -6,6 +6,9 @@ import grpc
 class Error(Exception):
     """A call failed. The text is the server's message."""
 
+    # The connection failed in mid-call, which gRPC does not retry.
+    _broke_off = False
+
 
 class InvalidArgument(Error, ValueError):
     """The request is wrong."""

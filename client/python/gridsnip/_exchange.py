@@ -15,6 +15,7 @@ from ._wire import Message
 TensorLike = ArrayLike | Resident
 
 _MOST_RECOVERIES = 3
+_MOST_RESENDS = 2
 
 
 def as_tensor(name: str, value: object, plain_type: DTypeLike | None = None) -> Array | Resident:
@@ -43,6 +44,16 @@ def set_values(message: Message, field: str, value: object, name: str = "") -> N
             setattr(message, field, numbers.tolist())
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name or field} cannot be {value!r}: {error}") from None
+
+
+def _answer(call: Call) -> Steps[bytes]:
+    for _ in range(_MOST_RESENDS):
+        try:
+            return bytes((yield call))
+        except _errors.Error as error:
+            if not error._broke_off:
+                raise
+    return bytes((yield call))
 
 
 class Exchange:
@@ -120,7 +131,7 @@ class Exchange:
             tensor.handle = resident._handle
         wire = _wire.serialize(self.request, self._payloads)
         self._call = Call(self._method, wire, self.own_replica)
-        self._reply = _wire.parse(f"{self._method}Response", (yield self._call))
+        self._reply = _wire.parse(f"{self._method}Response", (yield from _answer(self._call)))
         return self._reply.message
 
     def _share(self, place: Message, array: Array) -> bool:
