@@ -13,10 +13,10 @@ Caller::Caller(const Commons& commons)
       seats(commons.seats, commons.seats->capacity() / 2, 1),
       steps(std::make_shared<Budget>(2 * commons.workers)) {}
 
-std::shared_ptr<Caller> Callers::Find(std::string peer) {
+std::shared_ptr<Caller> Callers::Find(const std::string& peer) {
   Shard& shard = shards_[std::hash<std::string>()(peer) % shards_.size()];
   absl::MutexLock lock(shard.mutex);
-  std::shared_ptr<Caller>& caller = shard.callers[std::move(peer)];
+  std::shared_ptr<Caller>& caller = shard.callers[peer];
   if (caller == nullptr) caller = std::make_shared<Caller>(commons_);
   return caller;
 }

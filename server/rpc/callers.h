@@ -43,7 +43,7 @@ class Callers {
   explicit Callers(Commons commons) : commons_(std::move(commons)) {}
 
   // `peer` is gRPC's name for the other end of a connection.
-  std::shared_ptr<Caller> Find(std::string peer);
+  std::shared_ptr<Caller> Find(const std::string& peer);
   void RemoveIdle();
 
  private:

@@ -21,7 +21,7 @@ namespace {
 // A unary message is its own content.
 template <typename Message>
 const Message& Open(const Message& message, Envelope& /*envelope*/) {
-  return message;
+  return message;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary.
 }
 
 template <typename Message>

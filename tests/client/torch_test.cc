@@ -68,7 +68,7 @@ TEST(TorchAdapter, ShortMisalignedAndEmptyBytesMakeSoundTensors) {
 }
 
 TEST(TorchAdapter, WhatHasNoCounterpartIsRefused) {
-  EXPECT_THAT(FromTorch(at::arange(3).to(at::kBool)), IsInvalid("has type Bool"));
+  EXPECT_THAT(FromTorch(at::arange(3).to(at::kComplexFloat)), IsInvalid("has type ComplexFloat"));
   EXPECT_THAT(SourceFromTorch(Scrambled({1, 2, 2}).to_sparse()), IsInvalid("sparse"));
   EXPECT_THAT(SourceFromTorch(at::Tensor()), IsInvalid("undefined"));
   EXPECT_THAT(ToTorch({ElementType::kFloat32, {2}}), IsInvalid("expected 8"));

@@ -169,12 +169,12 @@ TEST_F(Load, StopsAtAWrongReply) {
 }
 
 TEST_F(Load, OverloadIsAResultAndOtherFailuresAreNot) {
-  for (const grpc::StatusCode code : {grpc::DEADLINE_EXCEEDED, grpc::INTERNAL}) {
+  for (const grpc::StatusCode code : {grpc::DEADLINE_EXCEEDED, grpc::INVALID_ARGUMENT}) {
     Tamper([=](int number, v1::SampleResponse&) {
       return number >= kRehearsed && number % 3 == 0 ? grpc::Status(code, "no") : grpc::Status::OK;
     });
     EXPECT_EQ(RunLoad(absl::StrCat(kInlineSmall, "--requests 9")).exit_status,
-              code == grpc::INTERNAL);
+              code == grpc::INVALID_ARGUMENT);
     const json run = Results()["runs"][0];
     EXPECT_EQ(run["errors"], 3);
     EXPECT_DOUBLE_EQ(run["requests_per_second"], 6 / run["seconds"].get<double>());
