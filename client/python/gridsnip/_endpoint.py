@@ -80,7 +80,8 @@ class Endpoint:
             )
         explained = _errors.from_status(error.code().value[0], message)
         # A server that refuses, or is missing, has had its retries.
-        refused = any(key == "grpc-retry-pushback-ms" for key, _ in error.trailing_metadata() or ())
+        trailers: Any = error.trailing_metadata() or ()
+        refused = any(key == "grpc-retry-pushback-ms" for key, _ in trailers)
         closed = message == "Channel closed!"
         explained._broke_off = error.code() in _BROKEN and not (missing or refused or closed)
         return explained
