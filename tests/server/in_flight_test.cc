@@ -46,6 +46,8 @@ TEST_F(InFlightTest, AStreamIsNotReadPast128UnansweredRequests) {
 }
 
 TEST_F(InFlightTest, AStreamIsNotReadPast64MiBOfReplies) {
+  // Otherwise the batches that are held would leave none for the rest, which would be refused.
+  device->needs_scratch = false;
   device->hold_all = true;
   std::vector<Pending> replies = Send(BoxesRequest(1, {9, 9}, 4, {1024, 1024}), 10);
   EXPECT_EQ(RequestsRead(6), 6);

@@ -35,7 +35,9 @@ class ScriptedDevice final : public Device {
   }
 
   const Description& description() const override { return description_; }
-  int64_t ScratchBytes(const JobBlocks& blocks) const override { return blocks.output.bytes; }
+  int64_t ScratchBytes(const JobBlocks& blocks) const override {
+    return needs_scratch ? blocks.output.bytes : 0;
+  }
 
   absl::Status Run(int lane, absl::Span<const JobBlocks* const> batch) override {
     if (hold_next.exchange(false)) {
@@ -51,6 +53,7 @@ class ScriptedDevice final : public Device {
   }
 
   std::atomic<bool> hold_next = false;
+  std::atomic<bool> needs_scratch = true;
   std::atomic<bool> hold_all = false;
   absl::Notification held;
   absl::Notification released;
