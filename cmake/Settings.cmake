@@ -14,11 +14,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 add_link_options(LINKER:--as-needed)
-# A release build of Abseil lacks a destructor that its headers call without NDEBUG, and the project
-# around this one may have any build type.
-if(NOT PROJECT_IS_TOP_LEVEL)
-  add_compile_definitions(NDEBUG)
-endif()
+# A release build of Abseil lacks a destructor that its headers call without NDEBUG.
+add_compile_definitions($<$<NOT:$<CONFIG:Release>>:NDEBUG>)
 
 set(GRIDSNIP_SANITIZER "" CACHE STRING "address (with undefined behaviour and fuzzers) or thread")
 if(GRIDSNIP_SANITIZER)
