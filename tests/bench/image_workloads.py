@@ -140,6 +140,18 @@ def torch_warp(images, counts, matrices, size, filter):
     return lambda: list(map(warp, images, grids))
 
 
+def on_threads(work, count):
+    """A function that calls `work` with each number below `count`, on as many threads as torch."""
+    threads = min(torch.get_num_threads(), count)
+    pool = ThreadPoolExecutor(threads)
+
+    def share(first):
+        for i in range(first, count, threads):
+            work(i)
+
+    return lambda: list((pool.map if threads > 1 else map)(share, range(threads)))
+
+
 def opencv_peers(images, indices, matrices, size, widths, filter, raw):
     """A warp for each region, into arrays that exist, with each thread taking whole regions."""
     images = [image.numpy() for image in images]
@@ -163,19 +175,9 @@ def opencv_peers(images, indices, matrices, size, widths, filter, raw):
         for channel, plane in enumerate(cv2.split(cut(i))):
             cv2.LUT(plane, tables[channel], output[i, channel, :, : widths[i]])
 
-    threads = min(torch.get_num_threads(), len(indices))
-    pool = ThreadPoolExecutor(threads)
-
     def each_region(work):
-        def share(first):
-            for i in range(first, len(indices), threads):
-                work(i)
-
-        def run():
-            list((pool.map if threads > 1 else map)(share, range(threads)))
-            return torch.from_numpy(output)
-
-        return run
+        run = on_threads(work, len(indices))
+        return lambda: (run(), torch.from_numpy(output))[1]
 
     if raw:
         return {"OpenCV": each_region(lambda i: cut(i, output[i]))}
