@@ -16,7 +16,7 @@ from . import _sampling, _storage, _voxels
 from ._endpoint import Channel, Endpoint, Pem
 from ._errors import Error
 from ._session import Session
-from ._steps import Call, Steps, T
+from ._steps import Call, Step, Steps, T
 
 P = ParamSpec("P")
 
@@ -51,12 +51,25 @@ class _Base:
     def _open(self) -> Callable[[], Channel]:
         raise NotImplementedError
 
-    def _start(self) -> Callable[[], float]:
-        """Begins a call, and gives a function for the seconds that it has left."""
+    async def _take(self, step: Step, seconds: float) -> object:
+        raise NotImplementedError
+
+    async def _run(self, steps: Steps[T]) -> T:
         if os.getpid() != self._process:
             raise Error("this client was made before a fork; make one in each process")
         deadline = time.monotonic() + self._timeout
-        return lambda: max(deadline - time.monotonic(), 0)
+        with closing(steps):
+            try:
+                step = next(steps)
+                while True:
+                    try:
+                        answer = await self._take(step, max(deadline - time.monotonic(), 0))
+                    except grpc.RpcError as error:
+                        step = steps.throw(self._session.endpoint.explain(error))
+                    else:
+                        step = steps.send(answer)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
 
 
 def _blocking(
@@ -64,22 +77,12 @@ def _blocking(
 ) -> Callable[Concatenate["Client", P], T]:
     @functools.wraps(operation)
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        seconds_left = self._start()
-        with closing(operation(self._session, *args, **kwargs)) as steps:
-            try:
-                step = next(steps)
-                while True:
-                    try:
-                        if isinstance(step, Call):
-                            answer = self._channel().send(step, seconds_left())
-                        else:
-                            answer = step(seconds_left())
-                    except grpc.RpcError as error:
-                        step = steps.throw(self._session.endpoint.explain(error))
-                    else:
-                        step = steps.send(answer)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
+        # Client._take never suspends, so the coroutine runs to its end with no event loop.
+        try:
+            self._run(operation(self._session, *args, **kwargs)).send(None)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        raise AssertionError("a blocking call was suspended")
 
     return method
 
@@ -89,22 +92,7 @@ def _asynchronous(
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
     @functools.wraps(operation)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        seconds_left = self._start()
-        with closing(operation(self._session, *args, **kwargs)) as steps:
-            try:
-                step = next(steps)
-                while True:
-                    try:
-                        if isinstance(step, Call):
-                            answer = await self._channel().send(step, seconds_left())
-                        else:
-                            answer = await asyncio.to_thread(step, seconds_left())
-                    except grpc.RpcError as error:
-                        step = steps.throw(self._session.endpoint.explain(error))
-                    else:
-                        step = steps.send(answer)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
+        return await self._run(operation(self._session, *args, **kwargs))
 
     return method
 
@@ -137,6 +125,9 @@ class Client(_Base):
         channel = self._session.endpoint.open(grpc)
         return lambda: channel
 
+    async def _take(self, step: Step, seconds: float) -> object:
+        return self._channel().send(step, seconds) if isinstance(step, Call) else step(seconds)
+
 
 class AsyncClient(_Base):
     """`Client` for asyncio. It serves one event loop at a time."""
@@ -167,3 +158,8 @@ class AsyncClient(_Base):
         endpoint = self._session.endpoint
         channel_of = functools.lru_cache(1)(lambda loop: endpoint.open(grpc.aio))
         return lambda: channel_of(asyncio.get_running_loop())
+
+    async def _take(self, step: Step, seconds: float) -> object:
+        if isinstance(step, Call):
+            return await self._channel().send(step, seconds)
+        return await asyncio.to_thread(step, seconds)

@@ -18,4 +18,5 @@ class Call:
 
 
 # Any other step is a function that blocks. It is given the seconds that are left.
-Steps = Generator[Call | Callable[[float], object], Any, T]
+Step = Call | Callable[[float], object]
+Steps = Generator[Step, Any, T]
