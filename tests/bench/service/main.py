@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from bench import CORES, Bench
+from callers import caller_comparisons
 from comparisons import comparisons
 
 
@@ -45,7 +46,8 @@ def main():
     flags = parse_flags()
     # The servers are stopped on the way out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped"))
-    titled = {f"{row.workload}: {row.interface}: {row.peer}": row for row in comparisons()}
+    every = [*comparisons(), *caller_comparisons()]
+    titled = {f"{row.workload}: {row.interface}: {row.peer}": row for row in every}
     chosen = {title: row for title, row in titled.items() if flags.only.search(title)}
     if not flags.triton and any(row.peer == "Triton" for row in chosen.values()):
         print("Triton is left out, as --triton was not given")
