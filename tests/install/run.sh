@@ -59,7 +59,7 @@ for part; do
   options=(-DPART="$part" -Dgridsnip_ROOT="$work/prefix")
   if [[ $part == fetched ]]; then
     "$here/make_repository.sh" "$work/repository" CMakeLists.txt client cmake core proto
-    options=(-DPART=client -DREPOSITORY="file://$work/repository")
+    options=(-DPART=client -DREPOSITORY_URL="file://$work/repository")
   fi
   for package in ${unneeded[$part]}; do
     options+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
@@ -67,5 +67,5 @@ for part; do
   "$cmake" -S "$here/project" -B "$work/$part" -C "$build/tests/install/tools.cmake" \
     --no-warn-unused-cli "${options[@]}"
   "$cmake" --build "$work/$part"
-  "$work/$part/use" "$address"
+  "$work/$part/my_program" "$address"
 done

@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import subprocess
 import tempfile
 from contextlib import ExitStack
 
@@ -30,6 +31,21 @@ def address():
     with tempfile.TemporaryDirectory() as folder:
         with real_server("--shared-memory-socket", f"{folder}/shared") as address:
             yield address
+
+
+@pytest.fixture(scope="session")
+def pem(tmp_path_factory):
+    """A folder with NAME.crt and NAME.key: `ca` signs `server` and `client`, but not `stranger`."""
+    folder = tmp_path_factory.mktemp("pem")
+    leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    for name, signing in [("ca", ""), ("stranger", ""), ("server", leaf), ("client", leaf)]:
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.crt {signing}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
 
 
 @pytest.fixture(params=["blocking", "asyncio"])

@@ -1,23 +1,6 @@
-import subprocess
-
 import gridsnip
 import pytest
 from servers import real_server
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    """A folder with NAME.crt and NAME.key: `ca` signs `server` and `client`, but not `stranger`."""
-    folder = tmp_path_factory.mktemp("pem")
-    leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
-    for name, signing in [("ca", ""), ("stranger", ""), ("server", leaf), ("client", leaf)]:
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
-            f"-keyout {name}.key -out {name}.crt {signing}"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def tls_server(certificate, key, client_ca=None):

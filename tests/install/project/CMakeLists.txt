@@ -1,13 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
 project(outside LANGUAGES C CXX)
 
-if(REPOSITORY)
+add_executable(my_program use_${PART}.cc)
+
+# The first two are the examples of docs/building.md.
+if(REPOSITORY_URL)
   include(FetchContent)
-  FetchContent_Declare(gridsnip GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_Declare(gridsnip GIT_REPOSITORY ${REPOSITORY_URL} GIT_TAG main)
   FetchContent_MakeAvailable(gridsnip)
+  target_link_libraries(my_program PRIVATE gridsnip::client)
+elseif(PART STREQUAL "client")
+  find_package(gridsnip REQUIRED COMPONENTS client)
+  target_link_libraries(my_program PRIVATE gridsnip::client)
 else()
   find_package(gridsnip 0.1 REQUIRED)
+  target_link_libraries(my_program PRIVATE gridsnip::${PART})
 endif()
-
-add_executable(use use_${PART}.cc)
-target_link_libraries(use PRIVATE gridsnip::${PART})
