@@ -98,18 +98,23 @@ struct ByteRows {
   int32_t last_start;
 };
 
+// In elements, within one channel.
+inline int64_t LastPixelOffset(const SourceEntry& source) {
+  return int64_t{source.height - 1} * source.row_stride +
+         int64_t{source.width - 1} * source.pixel_stride;
+}
+
 // Set for planes, and for pixels of up to four channels.
 template <typename Pixel, Filter kFilter>
 std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
   constexpr int kTaps = TapCount(kFilter);
   constexpr int64_t kSize = sizeof(Pixel);
   const int step = source.pixel_stride;
-  const bool packed = (step == 3 || step == 4) && channels <= step && source.channel_stride == 1;
+  const bool packed = channels <= step && step <= kFewChannels && source.channel_stride == 1;
   if (step != 1 && !packed) return std::nullopt;
   const int64_t row = source.row_stride * kSize;
   const int64_t pixel = step * kSize;
-  const int64_t span =
-      (source.height - 1) * row + (source.width - 1) * pixel + (packed ? channels : 1) * kSize;
+  const int64_t span = (LastPixelOffset(source) + (packed ? channels : 1)) * kSize;
   const int64_t last_start = span - (kTaps - 1) * row - RunBytes<Pixel>(kTaps * step);
   if (last_start < 0 || std::max(span, row) > std::numeric_limits<int32_t>::max()) {
     return std::nullopt;
@@ -145,6 +150,21 @@ struct Lookahead {
 // rows of bytes. The rest are listed.
 template <typename Real, Filter kFilter>
 struct ChunkTaps {
+  // Writes regular pixel number `i`, whose offset counts elements, as list number `i`.
+  GRIDSNIP_SHARED void ListSquare(int i, const SourceEntry& source) {
+    constexpr int kTaps = TapCount(kFilter);
+    TapList<Real, kFilter>& list = lists[i];
+    for (int y = 0; y < kTaps; ++y) {
+      for (int x = 0; x < kTaps; ++x) {
+        list.offsets[y * kTaps + x] =
+            byte_offsets[i] + y * source.row_stride + x * source.pixel_stride;
+        list.weights[y * kTaps + x] = kTaps == 1 ? 1 : weights_y[y][i] * weights_x[x][i];
+      }
+    }
+    list.filled = 0;
+    list.count = kTaps * kTaps;
+  }
+
   int count;
   alignas(64) int32_t byte_offsets[kChunkPixels + kMaxLanes];
   alignas(64) Real weights_x[TapCount(kFilter)][kChunkPixels + kMaxLanes];

@@ -102,6 +102,7 @@ HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
   const hn::Rebind<Pixel, Lanes<Real>> narrow;
   const auto* pixels = PlaneOf<Pixel>(source, block.first_channel);
   const int channels = block.channels;
+  const Pixel* end = pixels + LastPixelOffset(source) + channels;
   for (int i = 0; i < count; ++i) {
     prefetch(i);
     Real* HWY_RESTRICT values = block.values + int64_t{i} * block.pixel_pitch;
@@ -132,7 +133,10 @@ HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
     }
     for (; channel < channels; channel += kLanes<Real>) {
       blend.template operator()<1>(channel, [&](const Pixel* first) HWY_ATTR {
-        return hn::LoadN(narrow, first, channels - channel);
+        // Part of a vector is slow to load, and the lanes past the channels are never written out.
+        return HWY_LIKELY(end - first >= kLanes<Real>)
+                   ? whole(first)
+                   : hn::LoadN(narrow, first, channels - channel);
       });
     }
   }

@@ -86,11 +86,21 @@ HWY_NOINLINE void ConvertValues(const Real* HWY_RESTRICT values, int64_t count, 
     return Narrow(narrow, hn::MulAdd(loaded, hn::Set(d, scale), hn::Set(d, bias)));
   };
   auto* HWY_RESTRICT pixels = static_cast<Pixel*>(output);
-  int64_t i = 0;
-  for (; i + kLanes<Widest> <= count; i += kLanes<Widest>)
-    hn::StoreU(convert(hn::LoadU(d, values + i)), narrow, pixels + i);
-  if (i < count)
-    hn::StoreN(convert(hn::LoadN(d, values + i, count - i)), narrow, pixels + i, count - i);
+  constexpr int kStep = kLanes<Widest>;
+  // Storing part of a vector is slow before AVX-512, so the last vector overlaps the one before.
+  if (count >= kStep) {
+    const auto write = [&](int64_t i) HWY_ATTR {
+      hn::StoreU(convert(hn::LoadU(d, values + i)), narrow, pixels + i);
+    };
+    for (int64_t i = 0; i < count - kStep; i += kStep) write(i);
+    return write(count - kStep);
+  }
+  Pixel few[kStep];
+  hn::StoreU(convert(hn::LoadN(d, values, count)), narrow, few);
+  HWY_UNROLL(16)
+  for (int i = 0; i < kStep - 1; ++i) {
+    if (i < count) pixels[i] = few[i];
+  }
 }
 
 }  // namespace gridsnip::cpu::HWY_NAMESPACE

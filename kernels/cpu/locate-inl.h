@@ -8,8 +8,10 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "gridsnip/kernels/cpu/chunk.h"
@@ -51,6 +53,47 @@ HWY_INLINE void MapPixels(const Region<Real>& region, int first, int count, int 
   }
 }
 
+// Such a crop's rows would leave most of each vector unused.
+template <typename Real>
+bool IsNarrow(const Region<Real>& region) {
+  return region.width < kLanes<Real>;
+}
+
+// As `Locate`, with vectors that run on across rows and samples.
+template <typename Real>
+HWY_INLINE void LocateNarrow(const Region<Real>& region, int first, int count, int first_sample,
+                             int samples, Coordinates<Real>& HWY_RESTRICT found) {
+  const Lanes<Real> d;
+  const Mapping<Real> mapping = region.mapping;
+  const auto half = hn::Set(d, 0.5);
+  // Gives the quotient and the remainder, which are exact for whole numbers as small as these.
+  const auto divider = [&](int divisor) HWY_ATTR {
+    return [&, divisor, inverse = Real{1} / divisor](Vector<Real> number) HWY_ATTR {
+      const auto quotient = hn::Floor(hn::Mul(hn::Add(number, half), hn::Set(d, inverse)));
+      return std::array{quotient, hn::NegMulAdd(quotient, hn::Set(d, divisor), number)};
+    };
+  };
+  const auto by_count = divider(count);
+  const auto by_width = divider(region.width);
+  const auto by_samples = divider(region.samples_x);
+  const auto first_row = hn::Set(d, first / region.width);
+  const auto first_column = hn::Set(d, first % region.width);
+  const auto within = [&](auto pixel, auto sample, Real step) HWY_ATTR {
+    return hn::Add(pixel, hn::Mul(hn::Add(sample, half), hn::Set(d, step)));
+  };
+  for (int i = 0; i < samples * count; i += kLanes<Real>) {
+    const auto [sample, pixel] = by_count(hn::Add(hn::Iota(d, 0), hn::Set(d, i)));
+    const auto [row, column] = by_width(hn::Add(pixel, first_column));
+    const auto [sample_y, sample_x] = by_samples(hn::Add(sample, hn::Set(d, first_sample)));
+    Vector<Real> x;
+    Vector<Real> y;
+    MapPoint(d, mapping, within(column, sample_x, region.sample_step_x),
+             within(hn::Add(row, first_row), sample_y, region.sample_step_y), x, y);
+    hn::Store(x, d, found.x + i);
+    hn::Store(y, d, found.y + i);
+  }
+}
+
 // The coordinates of `count` pixels, which are numbered row by row through the crop: those of
 // sample number `first_sample`, then those of the next, for `samples` in all.
 template <typename Real>
@@ -71,6 +114,8 @@ HWY_NOINLINE void Locate(const Region<Real>& region, int first, int count, int f
       found.x[i] = pairs[2 * i];
       found.y[i] = pairs[2 * i + 1];
     }
+  } else if (IsNarrow(region)) {
+    LocateNarrow(region, first, count, first_sample, samples, found);
   } else {
     for (int k = 0; k < samples; ++k) {
       MapPixels(region, first, count, first_sample + k, [&](int i, auto x, auto y) HWY_ATTR {
@@ -93,14 +138,6 @@ HWY_NOINLINE void FillTapLists(const Region<Real>& region, const Coordinates<Rea
     taps.lists[i].Set(point::TapsAt<kFilter>(region, {at.x[pixel], at.y[pixel]}), strides,
                       region.fill);
   }
-}
-
-template <typename Real, Filter kFilter>
-void ListAllTaps(const Region<Real>& region, const Coordinates<Real>& at,
-                 ChunkTaps<Real, kFilter>& taps) {
-  taps.count = taps.listed_count = at.count;
-  for (int i = 0; i < at.count; ++i) taps.listed_pixels[i] = i;
-  FillTapLists(region, at, taps);
 }
 
 template <typename Real>
@@ -178,6 +215,31 @@ HWY_NOINLINE void FindTaps(const Region<Real>& region, const Coordinates<Real>& 
   taps.count = at.count;
   taps.listed_count = listed;
   FillTapLists(region, at, taps);
+}
+
+// Lists every pixel. Vector code finds the regular ones, where their offsets fit into its lanes.
+template <typename Real, Filter kFilter>
+HWY_NOINLINE void ListAllTaps(const Region<Real>& region, const Coordinates<Real>& at,
+                              ChunkTaps<Real, kFilter>& taps) {
+  constexpr int32_t kMost = std::numeric_limits<int32_t>::max();
+  const SourceEntry& source = region.source;
+  if (LastPixelOffset(source) > kMost) {
+    taps.count = taps.listed_count = at.count;
+    for (int i = 0; i < at.count; ++i) taps.listed_pixels[i] = i;
+    return FillTapLists(region, at, taps);
+  }
+  // Here the offsets count elements.
+  FindTaps(region, at, {source.row_stride, source.pixel_stride, kMost}, taps);
+  // From the end, as each list that exists moves to the same place or a later one.
+  for (int i = at.count - 1, left = taps.listed_count; i >= left; --i) {
+    if (left > 0 && taps.listed_pixels[left - 1] == i) {
+      taps.lists[i] = taps.lists[--left];
+    } else {
+      taps.ListSquare(i, source);
+    }
+    taps.listed_pixels[i] = i;
+  }
+  taps.listed_count = at.count;
 }
 
 // What `Locate` and `FindTaps` give for one sample of a mapping, in one pass and with one check.

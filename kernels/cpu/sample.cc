@@ -99,6 +99,7 @@ class TileSampler {
   void FindAllTaps(const Region<Real>& region, int first, int count, int first_sample, int samples,
                    int channels) {
     if (byte_rows_ && channels <= kFewChannels && region.coordinates == nullptr && samples == 1 &&
+        !IsNarrow(region) &&
         FindInnerTaps(region, first, count, first_sample, *byte_rows_, taps_)) {
       return;
     }
@@ -120,8 +121,9 @@ class TileSampler {
     if (source.pixel_stride != 1) {
       ahead.source = bytes(plane(0)) + drift_;
       AimAtOutput<kFewChannels>(region, block.first_channel, block.channels, pixel, count, ahead);
-      const auto blend = source.pixel_stride == 3 ? BlendSquares<3, Pixel, Real, kFilter>
-                                                  : BlendSquares<4, Pixel, Real, kFilter>;
+      const auto blend = source.pixel_stride == 2   ? BlendSquares<2, Pixel, Real, kFilter>
+                         : source.pixel_stride == 3 ? BlendSquares<3, Pixel, Real, kFilter>
+                                                    : BlendSquares<4, Pixel, Real, kFilter>;
       return blend(plane(0), byte_rows_->row, taps_, ahead, block.values, block.channel_pitch);
     }
     for (int channel = 0; channel < block.channels; ++channel) {

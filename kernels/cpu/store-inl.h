@@ -28,7 +28,9 @@ HWY_NOINLINE void InterleavePlanes(const void* planes, int pitch, int count, voi
     const auto at = [&](int k) HWY_ATTR {
       return hn::LoadU(d, static_cast<const Bits*>(planes) + k * pitch + i);
     };
-    if constexpr (kChannels == 3) {
+    if constexpr (kChannels == 2) {
+      hn::StoreInterleaved2(at(0), at(1), d, to);
+    } else if constexpr (kChannels == 3) {
       hn::StoreInterleaved3(at(0), at(1), at(2), d, to);
     } else {
       hn::StoreInterleaved4(at(0), at(1), at(2), at(3), d, to);
@@ -103,6 +105,11 @@ class Writer {
   }
 
  private:
+  // From this many channels, a pixel is worth a conversion of its own.
+  static constexpr int kLongPixel = 64;
+  // Fewer pixels do not repay gathering the rules into vectors.
+  static constexpr int kFewestStagedInVectors = 4;
+
   using Converter = void (*)(const Real*, int64_t, Real, Real, void*);
 
   [[nodiscard]] std::byte* At(int64_t index) const {
@@ -136,7 +143,8 @@ class Writer {
   void WriteInterleaved(const Block<Real>& block, int pixel, int count) const {
     const int channels = block.channels;
     const int64_t index = region_.OutputIndex(pixel, 0);
-    if (block.pixel_pitch != 1 && region_.channel_rules == nullptr) {
+    const bool long_runs = block.pixel_pitch == channels || channels >= kLongPixel;
+    if (block.pixel_pitch != 1 && region_.channel_rules == nullptr && long_runs) {
       const int run = block.pixel_pitch == channels ? count : 1;
       for (int64_t i = 0; i < count; i += run) {
         Convert(block.values + i * block.pixel_pitch, int64_t{run} * channels,
@@ -144,17 +152,50 @@ class Writer {
       }
       return;
     }
+    if (block.pixel_pitch == 1 && channels == 2) return Interleave<2>(block, count, index);
     if (block.pixel_pitch == 1 && channels == 3) return Interleave<3>(block, count, index);
     if (block.pixel_pitch == 1 && channels == 4) return Interleave<4>(block, count, index);
-    for (int channel = 0; channel < channels; ++channel) {
+    const bool in_vectors = block.pixel_pitch != 1 && count >= kFewestStagedInVectors;
+    if (!in_vectors || !StageInOrder(block, count)) Stage(block, count);
+    Convert(staging_, int64_t{count} * channels, 1, 0, index);
+  }
+
+  // Normalises the block's pixels, and lays them back to back.
+  void Stage(const Block<Real>& block, int count) const {
+    for (int channel = 0; channel < block.channels; ++channel) {
       const ChannelRule<Real> rule = region_.RuleOf(channel);
       const Real* values = block.values + channel * block.channel_pitch;
       for (int i = 0; i < count; ++i) {
-        staging_[i * channels + rule.destination] =
+        staging_[i * block.channels + rule.destination] =
             values[i * block.pixel_pitch] * rule.scale + rule.bias;
       }
     }
-    Convert(staging_, int64_t{count} * channels, 1, 0, index);
+  }
+
+  // The same for an interleaved block, in vectors. Gives up if a channel changes its place.
+  bool StageInOrder(const Block<Real>& block, int count) const {
+    const Lanes<Real> d;
+    const int channels = block.channels;
+    Real* HWY_RESTRICT staging = staging_;
+    // The last vector comes first, as it runs over into the next pixel.
+    for (int first = (channels - 1) / kLanes<Real> * kLanes<Real>; first >= 0;
+         first -= kLanes<Real>) {
+      Real scales[kLanes<Real>] = {};
+      Real biases[kLanes<Real>] = {};
+      for (int k = 0; k < std::min(kLanes<Real>, channels - first); ++k) {
+        const ChannelRule<Real> rule = region_.RuleOf(first + k);
+        if (rule.destination != first + k) return false;
+        scales[k] = rule.scale;
+        biases[k] = rule.bias;
+      }
+      const auto scale = hn::LoadU(d, scales);
+      const auto bias = hn::LoadU(d, biases);
+      for (int i = 0; i < count; ++i) {
+        const auto values = hn::LoadU(d, block.values + i * block.pixel_pitch + first);
+        hn::StoreU(hn::Add(hn::Mul(values, scale), bias), d, staging + i * channels + first);
+      }
+    }
+    return true;
   }
 
   // Converts first, as narrow elements take fewer shuffles.
