@@ -9,5 +9,5 @@ find_library(EXIF_LIBRARY exif REQUIRED)
 gridsnip_library(codecs
   SOURCES huffman_scan.cc image.cc jpeg_codec.cc npy.cc orientation.cc pixel_format.cc png_codec.cc
   PUBLIC gridsnip::core
-  PRIVATE absl::cleanup absl::function_ref JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY})
+  PRIVATE absl::cleanup JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY})
 target_include_directories(gridsnip_codecs SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})

@@ -9,6 +9,7 @@
 #include "gridsnip/codecs/pixel_format.h"
 #include "gridsnip/core/element_type.h"
 #include "gridsnip/core/image_options.h"
+#include "gridsnip/core/parallel_for.h"
 #include "gridsnip/core/sample_options.h"
 
 namespace gridsnip::codecs {
@@ -43,7 +44,9 @@ class Decoder {
   virtual absl::StatusOr<StoredImage> ReadHeader(ColorMode mode) = 0;
 
   // After the header and before any row: see `IsPlainJpeg`.
-  [[nodiscard]] virtual bool HasOneFlawlessScan() const { return false; }
+  [[nodiscard]] virtual bool HasOneFlawlessScan(ParallelFor /*parallel_for*/) const {
+    return false;
+  }
 
   // Writes the next `count` rows, back to back.
   virtual absl::Status ReadRows(int64_t count, uint8_t* rows) = 0;

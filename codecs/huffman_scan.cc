@@ -17,6 +17,9 @@ constexpr int kFirstRestartMarker = 0xD0;
 constexpr int kEndMarker = 0xD9;
 // More than one block can take, so that the end is looked for only between blocks.
 constexpr size_t kSpareBytes = 256;
+constexpr int64_t kLeastPartBits = 256 << 10;
+constexpr int64_t kMostParts = 8;
+constexpr int64_t kKeptStarts = 256;
 
 // Codes and their extra bits. A step of no bits is invalid.
 struct alignas(4) Step {
@@ -91,7 +94,10 @@ class BitReader {
   static_assert(std::endian::native == std::endian::little);
 
  public:
-  explicit BitReader(const char* bytes) : start_(bytes), next_(bytes) {}
+  BitReader(const char* bytes, int64_t position) : start_(bytes), next_(bytes + position / 8) {
+    Peek();
+    Skip(position % 8);
+  }
 
   // At least 56 bits, from the top.
   uint64_t Peek() {
@@ -142,19 +148,79 @@ bool SkipBlock(const Codes& codes, BitReader& reader) {
   return true;
 }
 
-// Whether `coded` has exactly so many units. It gains spare bytes.
-bool HasUnits(const std::vector<Codes>& components, int64_t units, std::string& coded) {
-  const int64_t bits = 8 * std::ssize(coded);
-  coded.append(kSpareBytes, '\0');
-  BitReader reader(coded.data());
-  for (int64_t unit = 0; unit < units; ++unit) {
+// The bits between two markers. Spare bytes follow them.
+struct Interval {
+  const std::vector<Codes>& components;
+  const char* bytes;
+  int64_t bits;
+
+  bool SkipUnit(BitReader& reader) const {
     for (const Codes& codes : components) {
       for (int block = 0; block < codes.blocks; ++block) {
         if (!SkipBlock(codes, reader) || reader.position() > bits) return false;
       }
     }
+    return true;
   }
-  return bits - reader.position() < 8;
+};
+
+// Valid units that follow one another from a guessed start. A wrong guess soon falls into step with
+// the true units, and is right from there on, so threads can each take a part of one scan.
+struct Trail {
+  // Of the first few.
+  std::vector<int64_t> starts;
+  int64_t units = 0;
+  int64_t end = 0;
+};
+
+// The last trail among the units that start in these bits.
+Trail Follow(const Interval& interval, int64_t begin, int64_t end) {
+  Trail trail;
+  BitReader reader(interval.bytes, begin);
+  while (reader.position() < end) {
+    if (trail.units++ < kKeptStarts) trail.starts.push_back(reader.position());
+    if (interval.SkipUnit(reader)) continue;
+    trail = {};
+    reader = {interval.bytes, reader.position() + 1};
+  }
+  trail.end = reader.position();
+  return trail;
+}
+
+// None for a short interval.
+std::vector<Trail> FollowParts(const Interval& interval, ParallelFor parallel_for) {
+  const int64_t parts = std::min(interval.bits / kLeastPartBits, kMostParts);
+  if (parts < 2) return {};
+  // What starts later may be padding.
+  const int64_t bits = interval.bits - 7;
+  std::vector<Trail> trails(parts);
+  parallel_for(parts, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      trails[i] = Follow(interval, bits * i / parts, bits * (i + 1) / parts);
+    }
+  });
+  return trails;
+}
+
+// Whether it has exactly so many.
+bool HasUnits(const Interval& interval, int64_t units, ParallelFor parallel_for) {
+  BitReader reader(interval.bytes, 0);
+  const auto walk_to = [&](int64_t position) {
+    for (; units > 0 && reader.position() < position; --units) {
+      if (!interval.SkipUnit(reader)) return false;
+    }
+    return true;
+  };
+  for (const Trail& trail : FollowParts(interval, parallel_for)) {
+    for (int64_t i = 0; i < std::ssize(trail.starts); ++i) {
+      if (!walk_to(trail.starts[i])) return false;
+      if (reader.position() != trail.starts[i]) continue;
+      units -= trail.units - i;
+      reader = {interval.bytes, trail.end};
+      break;
+    }
+  }
+  return walk_to(interval.bits) && units == 0 && interval.bits - reader.position() < 8;
 }
 
 // Moves the bytes before the next marker to `coded`, and returns that marker.
@@ -173,7 +239,7 @@ std::optional<int> TakeInterval(std::string_view& bytes, std::string& coded) {
 
 }  // namespace
 
-bool IsFlawless(const HuffmanScan& scan) {
+bool IsFlawless(const HuffmanScan& scan, ParallelFor parallel_for) {
   std::vector<Codes> components;
   components.reserve(scan.components.size());
   for (const auto& [dc, ac, blocks] : scan.components) {
@@ -186,10 +252,13 @@ bool IsFlawless(const HuffmanScan& scan) {
   coded.reserve(bytes.size() + kSpareBytes);
   for (int64_t done = 0, restarts = 0; done < scan.units; done += interval, ++restarts) {
     const bool is_last = done + interval >= scan.units;
-    if (TakeInterval(bytes, coded) != (is_last ? kEndMarker : kFirstRestartMarker + restarts % 8) ||
-        !HasUnits(components, std::min(interval, scan.units - done), coded)) {
+    if (TakeInterval(bytes, coded) != (is_last ? kEndMarker : kFirstRestartMarker + restarts % 8)) {
       return false;
     }
+    const int64_t bits = 8 * std::ssize(coded);
+    coded.append(kSpareBytes, '\0');
+    const int64_t units = std::min(interval, scan.units - done);
+    if (!HasUnits({components, coded.data(), bits}, units, parallel_for)) return false;
   }
   return true;
 }

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "gridsnip/core/parallel_for.h"
+
 namespace gridsnip::codecs {
 
 struct HuffmanTable {
@@ -32,6 +34,6 @@ struct HuffmanScan {
 
 // Whether it has valid codes for exactly its blocks, its restart markers in order, and then the end
 // marker. The time is linear in its bytes.
-bool IsFlawless(const HuffmanScan& scan);
+bool IsFlawless(const HuffmanScan& scan, ParallelFor parallel_for);
 
 }  // namespace gridsnip::codecs

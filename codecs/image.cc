@@ -40,7 +40,9 @@ class OpenImage {
             stored_.scratch_bytes + StoredBandBytes() + ConvertedBandBytes()};
   }
 
-  [[nodiscard]] bool IsPlainJpeg() const { return !Turns() && decoder_->HasOneFlawlessScan(); }
+  [[nodiscard]] bool IsPlainJpeg(ParallelFor parallel_for) const {
+    return !Turns() && decoder_->HasOneFlawlessScan(parallel_for);
+  }
 
   absl::Status Decode(uint8_t* pixels) {
     const auto [height, width] = stored_.size;
@@ -101,9 +103,9 @@ absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file, const ImageOp
   return image.Header();
 }
 
-bool IsPlainJpeg(std::string_view file) {
+bool IsPlainJpeg(std::string_view file, ParallelFor parallel_for) {
   const absl::StatusOr<OpenImage> image = OpenImage::Open(file, {});
-  return image.ok() && image->IsPlainJpeg();
+  return image.ok() && image->IsPlainJpeg(parallel_for);
 }
 
 absl::Status DecodeImage(std::string_view file, const ImageOptions& options,

@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "gridsnip/core/element_type.h"
 #include "gridsnip/core/image_options.h"
+#include "gridsnip/core/parallel_for.h"
 #include "gridsnip/core/tensor.h"
 
 namespace gridsnip::codecs {
@@ -37,7 +38,7 @@ absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file, const ImageOp
 
 // Whether `file` is the kind that any decoder reads alike: an upright, gray or YCbCr JPEG with one
 // Huffman scan, every code of which is valid. This reads the whole file.
-bool IsPlainJpeg(std::string_view file);
+bool IsPlainJpeg(std::string_view file, ParallelFor parallel_for = SerialFor);
 
 // Writes the upright image, as [height,width,channels], over all of `pixels`, which has the
 // header's PixelBytes() and is aligned for its type. INVALID_ARGUMENT, naming the cause, for a

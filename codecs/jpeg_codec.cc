@@ -103,7 +103,7 @@ class JpegDecoder final : public Decoder {
                        .scratch_bytes = ScratchBytes(multiple_scans)};
   }
 
-  bool HasOneFlawlessScan() const override {
+  bool HasOneFlawlessScan(ParallelFor parallel_for) const override {
     const bool is_gray = codec_.jpeg_color_space == JCS_GRAYSCALE;
     const int unit_width = DCTSIZE * codec_.max_h_samp_factor;
     const int unit_height = DCTSIZE * codec_.max_v_samp_factor;
@@ -128,7 +128,7 @@ class JpegDecoder final : public Decoder {
       scan.components.push_back(
           {TableOf(*dc), TableOf(*ac), component->h_samp_factor * component->v_samp_factor});
     }
-    return IsFlawless(scan);
+    return IsFlawless(scan, parallel_for);
   }
 
   absl::Status ReadRows(int64_t count, uint8_t* rows) override {

@@ -2,15 +2,9 @@
 
 #include <cstdint>
 
-#include "absl/functional/function_ref.h"
+#include "gridsnip/core/parallel_for.h"
 
 namespace gridsnip::cpu {
-
-using RangeBody = absl::FunctionRef<void(int64_t begin, int64_t end)>;
-
-// Calls `body` on ranges that together cover [0, count), and returns when all are done. Callers
-// with a thread pool of their own pass that, so that two pools do not fight over the cores.
-using ParallelFor = absl::FunctionRef<void(int64_t count, RangeBody body)>;
 
 // On the calling thread's TBB arena.
 void TbbParallelFor(int64_t count, RangeBody body);

@@ -15,7 +15,7 @@ namespace gridsnip::ops {
 namespace {
 
 // libtorch gives each thread an equal range; tiles differ in cost, so threads draw them instead.
-void OnTorchThreads(int64_t count, cpu::RangeBody body) {
+void OnTorchThreads(int64_t count, RangeBody body) {
   const int64_t threads = std::min<int64_t>(at::get_num_threads(), count);
   if (threads <= 1) return body(0, count);
   const int64_t step = std::max<int64_t>(count / (16 * threads), 1);

@@ -28,6 +28,14 @@ std::vector<std::string> Files() {
       }
     }
   }
+  // These are checked in parts.
+  for (const bool subsampled : {false, true}) {
+    files.push_back(MakeJpeg({.size = {333, 420},
+                              .colors = JpegColors::kYCbCr,
+                              .pixels = RandomBytes(size_t{333} * 420 * 3),
+                              .quality = 95,
+                              .subsampled = subsampled}));
+  }
   return files;
 }
 
@@ -41,6 +49,22 @@ TEST(HuffmanScan, WhatAnEncoderWritesIsPlainWhateverFollowsIt) {
     EXPECT_TRUE(IsPlainJpeg(file));
     EXPECT_TRUE(IsPlainJpeg(file + "trailer\xFF"));
   }
+}
+
+TEST(HuffmanScan, TheThreadsPartsMayComeInAnyOrder) {
+  int64_t parts = 0;
+  const auto backwards = [&](int64_t count, RangeBody body) {
+    for (parts = count; count > 0; --count) body(count - 1, count);
+  };
+  EXPECT_TRUE(IsPlainJpeg(Files().back(), backwards));
+  EXPECT_GT(parts, 2);
+}
+
+TEST(HuffmanScan, AScanWithUnitsToSpareIsNot) {
+  std::string file = Files().back();
+  // The height, which loses a row of units.
+  file[file.find("\xFF\xC0") + 6] -= 16;
+  EXPECT_FALSE(IsPlainJpeg(file));
 }
 
 TEST(HuffmanScan, AScanThatLacksBytesOrHasOneMoreIsNot) {

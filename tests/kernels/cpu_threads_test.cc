@@ -26,7 +26,7 @@ TEST(CpuThreadsTest, OnlyALargeCallWakesOtherThreads) {
     const SampleTask task = {
         .plan = &plan, .sources = {{&pixel}}, .output = output.data(), .fault = &fault};
     bool shared = false;
-    cpu::Sample({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
+    cpu::Sample({&task, 1}, [&](int64_t count, RangeBody body) {
       shared = true;
       body(0, count);
     });
@@ -56,7 +56,7 @@ TEST(CpuThreadsTest, ASourceGradientHasManyPiecesAndTheSameBitsHoweverTheyAreDra
           {.plan = &forward, .sources = {{}, {}}, .output = incoming.data(), .fault = &fault},
           &plan,
           sums.data()};
-      cpu::SampleBackward({&task, 1}, [&](int64_t count, cpu::RangeBody body) {
+      cpu::SampleBackward({&task, 1}, [&](int64_t count, RangeBody body) {
         EXPECT_GE(count, 32);
         for (int64_t end = count; end > 0; end -= step) body(std::max<int64_t>(end - step, 0), end);
       });
