@@ -123,7 +123,7 @@ absl::StatusOr<std::vector<Row>> ReadRows(std::string_view text, const Columns& 
   for (const std::string_view line :
        absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r')) {
     ++line_number;
-    if (line.find_first_not_of(",; \t\r\"") == std::string_view::npos) continue;
+    if (line.find_first_not_of(",; \t\r\v\f\"") == std::string_view::npos) continue;
     Row row = {line_number, SplitLine(line, skipped, wanted)};
     row.numbers = LeadingNumbers(row.fields);
     const bool error_cell = IsSpreadsheetError(line.substr(0, line.find_first_of(",;\t\r")));

@@ -109,7 +109,8 @@ TEST_F(InputFiles, RegionsGetTheShapeOfTheirKind) {
 }
 
 TEST_F(InputFiles, IntegersComeInARowOrAColumn) {
-  for (const char* text : {"2,0,1", "2 0 1\n", "count\n2\n0\n1.0\n", "[2, 0, 1]"}) {
+  for (const char* text :
+       {"2,0,1", "2 0 1\n", "count\n2\n0\n1.0\n", "[2, 0, 1]", "2\n\f\n0\n\v\n1"}) {
     const Tensor counts = ValueOf(command::ReadIntegers(File(text)));
     EXPECT_THAT(counts.shape, ElementsAre(3)) << text;
     EXPECT_THAT(counts.Values<int64_t>(), ElementsAre(2, 0, 1)) << text;
