@@ -86,6 +86,10 @@ Measurement Summarise(const RunOptions& options, const Tally& tally, absl::Durat
   const bool ran_out = tally.replies + tally.failed + tally.wrong >= options.requests;
   const double seconds =
       absl::ToDoubleSeconds(ran_out ? elapsed : std::max(elapsed, options.length));
+  // After an open loop's end, refused calls wait to be retried while the server has nothing to do.
+  const double throughput = options.rate > 0 && !ran_out
+                                ? (tally.replies - tally.late) / ToDoubleSeconds(options.length)
+                                : tally.replies / seconds;
   const auto mean = [&](absl::Duration sum) { return Ratio(ToDoubleSeconds(sum), tally.replies); };
   return {.transport = std::string(Name(options.route.transport)),
           .inputs = std::string(kStorageNames[static_cast<int>(options.route.inputs)]),
@@ -95,7 +99,7 @@ Measurement Summarise(const RunOptions& options, const Tally& tally, absl::Durat
           .rate = options.rate,
           .seconds = seconds,
           .replies = tally.replies,
-          .requests_per_second = tally.replies / seconds,
+          .requests_per_second = throughput,
           .errors = tally.failed + tally.wrong,
           .unsent = tally.unsent,
           .verified = tally.verified,

@@ -128,6 +128,7 @@ void Sender::OnReply(Slot& slot, const CallStats& stats, std::optional<Tensor> o
   if (storage == Storage::kResident) resident_result_ = {slot.exchange, *std::move(output)};
   if (!wrong) {
     tally_.AddReply(now - slot.due, stats);
+    if (now > phase_.length) ++tally_.late;
     tally_.send_delay += slot.sent - slot.due;
   }
   if (phase_.arrivals || !MayStart(now)) return Free(slot);

@@ -65,8 +65,8 @@ void Tally::AddError(const absl::Status& status) {
 
 void Tally::Add(const Tally& other) {
   latencies.Add(other.latencies);
-  for (const auto count : {&Tally::replies, &Tally::failed, &Tally::wrong, &Tally::unsent,
-                           &Tally::verified, &Tally::differing}) {
+  for (const auto count : {&Tally::replies, &Tally::late, &Tally::failed, &Tally::wrong,
+                           &Tally::unsent, &Tally::verified, &Tally::differing}) {
     this->*count += other.*count;
   }
   KeepWorse(error, other.error);

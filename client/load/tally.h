@@ -34,6 +34,8 @@ struct Tally {
 
   Histogram latencies;
   int64_t replies = 0;
+  // Those of them that came after their phase had ended.
+  int64_t late = 0;
   int64_t failed = 0;
   int64_t wrong = 0;
   int64_t unsent = 0;
