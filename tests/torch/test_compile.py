@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
 
 ops = torch.ops.gridsnip
@@ -127,11 +128,12 @@ def test_autocast_narrows_convolutions(device, narrow):
     voxels, *reals = voxel_inputs()
     neighbours, _, _ = ops.build_rulebook(voxels, 3, True)
     pairs, counts = torch.zeros(9, 2, 1, dtype=torch.int32), torch.ones(9, dtype=torch.int32)
+    splits = torch.tensor([0, 1, 3])
 
     def network(features, filters, bias):
         first = ops.sparse_conv(features, filters, neighbours, bias)
         second = ops.fused_indice_conv(first, filters, bias, pairs, counts, 3, False, False)
-        return ops.ragged_to_dense(second, torch.tensor([0, 1, 3]), 2, bias)
+        return ops.ragged_to_dense(second, splits, 2, bias)
 
     expected = network(*[tensor.to(narrow) for tensor in reals])
     torch.compiler.reset()
@@ -139,3 +141,19 @@ def test_autocast_narrows_convolutions(device, narrow):
         for run in (network, torch.compile(network, backend="aot_eager", fullgraph=True)):
             assert_close(run(*reals), expected, rtol=0, atol=0)
         assert network(*[tensor.double() for tensor in reals]).dtype == torch.float64
+
+
+def test_arguments_on_the_host_trace_beside_data_on_a_gpu():
+    with FakeTensorMode():
+        values, filters, maps, incoming, grid = (
+            torch.empty(shape, device="cuda")
+            for shape in [(3, 8), (3, 3, 8, 8), (2, 6, 9, 9), (3, 6, 4, 5), (3, 4, 5, 2)]
+        )
+        splits, pairs = (torch.empty(n, dtype=torch.int32, device="cuda") for n in [3, (9, 2, 1)])
+        indices, counts = (torch.empty(n, dtype=torch.int32) for n in [3, 9])
+        results = [
+            ops.ragged_to_dense(values, splits, 2, torch.empty(1)),
+            ops.fused_indice_conv(values, filters, None, pairs, counts, 3, False, False),
+            *ops.indirect_grid_sample_backward(incoming, maps, grid, indices),
+        ]
+    assert {result.device.type for result in results} == {"cuda"}

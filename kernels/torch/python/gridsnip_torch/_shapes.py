@@ -1,4 +1,8 @@
-"""Fake results whose sizes depend on values. Only Python can make the symbols for such sizes."""
+"""Fake results, where the C++ inference alone will not do.
+
+Only Python can make symbols for sizes that depend on values. And without a Python fake, PyTorch
+refuses to trace a call on a GPU that has some arguments on the host.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -55,6 +59,10 @@ def _build_rulebook(
     )
 
 
+def _as_inferred(infer: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    return infer(*arguments, **options)
+
+
 def _unknown() -> torch.SymInt:
     return torch.library.get_ctx().new_dynamic_size()
 
@@ -65,6 +73,9 @@ def register_shapes() -> None:
     fakes: dict[str, Callable[..., Any]] = {
         "gridsnip::_sample": _sample,
         "gridsnip::build_rulebook": _build_rulebook,
+        "gridsnip::_sample_backward": _as_inferred,
+        "gridsnip::ragged_to_dense": _as_inferred,
+        "gridsnip::fused_indice_conv": _as_inferred,
     }
     for name, fake in fakes.items():
         infer = partial(torch.library.get_kernel(name, "Meta").call_boxed, meta)
