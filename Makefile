@@ -109,7 +109,6 @@ bench-service:
 	$(install) test peers triton
 	$(configure) test
 	cmake --build --preset bench-service
-	cmake --build --preset bench-service --target gridsnip
 	.env/peers/bin/python tests/bench/service/main.py --build build --triton .env/triton \
 	  --out build/bench.json $(BENCH_FLAGS)
 

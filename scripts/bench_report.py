@@ -21,6 +21,7 @@ Table = Iterator[list[str]]
 
 RATE_PEERS = {
     "echo": "Ratio to echo:",
+    "echo, same client": "With its client:",
     "Python, one process": "To one Python process:",
     "Python, many processes": "To many:",
     "Triton": "To Triton:",

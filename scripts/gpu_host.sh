@@ -24,6 +24,7 @@ pack() {
     xargs realpath -s | sort -u | xargs cp -L -t "$root/lib"
   strip "$root"/bin/*
   cp -r tests/bench tests/torch "$root/tests"
+  cp -r --parents client/python/gridsnip "$root"
   cp "$0" "$root"
   [[ -z ${GRIDSNIP_TEST_DATA:-} ]] || cp -rL "$GRIDSNIP_TEST_DATA" "$root/data"
   tar -C "$stage" --exclude __pycache__ -c gridsnip-gpu | xz -T0 -2 >"$archive"

@@ -20,6 +20,7 @@ from triton_peer import TRITON_METHODS, serving_triton, triton_request
 
 CORES = len(os.sched_getaffinity(0))
 ECHO_METHODS = {"unary": "/echo.EchoService/Echo", "stream": "/echo.EchoService/EchoStream"}
+OWN_METHODS = {"unary": f"/{SERVICE}/Sample", "stream": f"/{SERVICE}/SampleStream"}
 
 
 def once(method):
@@ -120,7 +121,8 @@ class Bench(contextlib.ExitStack):
         run(
             [self.program("gridsnip-load"), "--server", server.address, "--scenario", name]
             + [*self.timing_flags(server, share), "--json", result]
-            + [f"--{flag}={value}" for flag, value in flags.items()]
+            + [f"--{flag}={value}" for flag, value in flags.items()],
+            KEEP_FREED_MEMORY,
         )
         return json.loads(result.read_text())["runs"][0]
 
@@ -134,16 +136,34 @@ class Bench(contextlib.ExitStack):
         command = [self.program("replay-client"), "--server", server.address, "--request", file]
         command += ["--method", methods[transport], "--reply-bytes", reply_bytes]
         command += ["--clients", clients, *self.timing_flags(server)]
+        if methods is OWN_METHODS:
+            command += ["--header", "gridsnip-request-bytes", request.ByteSize()]
         return json.loads(run(command + ["--stream"] * (transport == "stream"), KEEP_FREED_MEMORY))
 
     @once
-    def echo_server(self):
-        return self.enter_context(
-            serving([self.program("echo-server")], environment=KEEP_FREED_MEMORY)
-        )
+    def replay_ours(self, name, transport, clients):
+        """From the client that the echo and Triton get."""
+        server, problem = self.ours(), self.problem(name)
+        request = sample_request(self.messages, problem)
+        if problem.scenario.inputs == "resident":
+            pixels = request.sources[0].pixels
+            upload = self.messages["gridsnip.v1.CopyRequest"](
+                tensor=pixels, result={"resident": True}
+            )
+            pixels.CopyFrom(self.call_ours(server, "Copy", upload).tensor)
+        reply_bytes = len(self.call_ours(server, "Sample", request).output.data)
+        if transport == "stream":
+            request = self.messages["gridsnip.v1.SampleStreamRequest"](request=request)
+        return self.replay(server, OWN_METHODS, transport, request, reply_bytes, clients)
 
-    def echo(self, transport, ours):
+    @once
+    def echo_server(self):
+        return self.enter_context(serving([self.program("echo-server")]))
+
+    @once
+    def echo(self, name, transport, **flags):
         """With the clients and the bytes of that run of ours."""
+        ours = self.load_ours(name, transport, **flags)
         up, down = round(ours["request_bytes"]), round(ours["reply_bytes"])
         request = self.messages["echo.EchoRequest"](payload=bytes(up), reply_bytes=down)
         server = self.echo_server()

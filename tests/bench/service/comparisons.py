@@ -37,7 +37,12 @@ def compared(ours, theirs, by="rate", **details):
 def beside_echo(name, transport, bench, by="rate", **flags):
     ours = bench.load_ours(name, transport, **flags)
     shown = {key: ours[key] for key in ("clients", "request_bytes", "reply_bytes", "p99_seconds")}
-    return compared(ours, bench.echo(transport, ours), by, **shown)
+    return compared(ours, bench.echo(name, transport, **flags), by, **shown)
+
+
+def bare_beside_echo(name, transport, bench, by="rate", **flags):
+    ours = bench.replay_ours(name, transport, flags.get("clients", SCENARIOS[name].clients))
+    return compared(ours, bench.echo(name, transport, **flags), by)
 
 
 def beside_python(name, transport, bench, processes=None):
@@ -49,7 +54,8 @@ def beside_python(name, transport, bench, processes=None):
 
 def beside_triton(name, transport, bench):
     theirs, instances = bench.triton(name, transport), bench.peer_processes()
-    return compared(bench.load_ours(name, transport), theirs, instances=instances)
+    ours = bench.replay_ours(name, transport, SCENARIOS[name].clients)
+    return compared(ours, theirs, instances=instances)
 
 
 def beside_all_cores(bench):
@@ -119,11 +125,12 @@ def idle_server(bench):
 
 def comparisons():
     traffic = [(name, transport) for name in RAW_SCENARIOS for transport in TRANSPORTS]
-    for name, transport in traffic:
-        yield Comparison(name, transport, "echo", partial(beside_echo, name, transport))
-    for transport in TRANSPORTS:
-        alone = partial(beside_echo, "small", transport, clients=1, by="latency")
-        yield Comparison("small, one client", transport, "echo", alone)
+    for peer, measure in {"echo": beside_echo, "echo, same client": bare_beside_echo}.items():
+        for name, transport in traffic:
+            yield Comparison(name, transport, peer, partial(measure, name, transport))
+        for transport in TRANSPORTS:
+            alone = partial(measure, "small", transport, clients=1, by="latency")
+            yield Comparison("small, one client", transport, peer, alone)
     yield Comparison("pages, shared memory", "unary", "inline", shared_memory)
     for name in SCENARIOS:
         yield Comparison(f"{name}, batching", "unary", "batching off", partial(batching, name))

@@ -12,6 +12,8 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/log/check.h"
@@ -32,6 +34,7 @@ struct Options {
   std::string server;
   std::string method;
   std::string request_file;
+  std::vector<std::pair<std::string, std::string>> headers;
   bool stream = false;
   size_t reply_bytes = 0;
   int clients = 1;
@@ -65,9 +68,8 @@ class Client final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::Byte
       Call();
       return;
     }
-    context_.emplace().set_deadline(
-        std::chrono::system_clock::now() + kPatience +
-        std::chrono::seconds(std::lround(run.options.warm_up + run.options.seconds)));
+    NewContext(kPatience +
+               std::chrono::seconds(std::lround(run.options.warm_up + run.options.seconds)));
     stub_.PrepareBidiStreamingCall(&*context_, run.options.method, {}, this);
     Exchange();
     StartCall();
@@ -77,8 +79,13 @@ class Client final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::Byte
   [[nodiscard]] double rate() const { return rate_; }
 
  private:
+  void NewContext(std::chrono::nanoseconds timeout) {
+    context_.emplace().set_deadline(std::chrono::system_clock::now() + timeout);
+    for (const auto& [name, value] : run_.options.headers) context_->AddMetadata(name, value);
+  }
+
   void Call() {
-    context_.emplace().set_deadline(std::chrono::system_clock::now() + kPatience);
+    NewContext(kPatience);
     sent_ = Clock::now();
     stub_.UnaryCall(&*context_, run_.options.method, {}, &run_.request, &reply_,
                     [this](const grpc::Status& status) {
@@ -139,6 +146,7 @@ int main(int argc, char** argv) {
   app.add_option("--server", options.server)->required();
   app.add_option("--method", options.method, "As in /package.Service/Method")->required();
   app.add_option("--request", options.request_file)->required()->check(CLI::ExistingFile);
+  app.add_option("--header", options.headers, "A name and a value");
   app.add_flag("--stream", options.stream, "The method is a bidirectional stream");
   app.add_option("--reply-bytes", options.reply_bytes, "A shorter reply is an error");
   app.add_option("--clients", options.clients, "Each with its own connection")
