@@ -39,7 +39,9 @@ absl::StatusOr<Tensor> ParseJsonArray(std::string_view text) {
   try {
     json = Json::parse(text);
   } catch (const Json::exception& error) {
-    return Invalid(error.what());
+    // Without the library's own code for it, which comes first.
+    const std::string_view message = error.what();
+    return Invalid(message.substr(message.find(' ') + 1));
   }
   if (!json.is_array()) return Invalid("the JSON is not an array; expected arrays of numbers");
   Shape shape;
