@@ -27,8 +27,8 @@ constexpr char kSampleExamples[] = R"(Examples:
         --mean 127.5 --std 127.5 --layout nchw --dtype float16 --out faces.npy)";
 
 constexpr char kSampleBackwardExample[] = R"(Example:
-  gridsnip sample-backward features.npy --source-layout nchw --grid grid.npy \
-      --output-gradient d_crops.npy --source-gradient d_features.npy --region-gradient d_grid.npy)";
+  gridsnip sample-backward maps.npy --source-layout nchw --grid grid.npy \
+      --output-gradient d_crops.npy --source-gradient d_maps.npy --region-gradient d_grid.npy)";
 
 constexpr char kRaggedExample[] = R"(Example:
   gridsnip ragged-to-dense points.npy --row-splits splits.txt --columns 32 --out pillars.npy)";
