@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(gridsnip VERSION 0.1.0 LANGUAGES C CXX)
 
 # Inside another project, the default is the client library alone.

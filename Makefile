@@ -134,7 +134,7 @@ lint-proto:
 
 lint-python: build-python
 	ruff check
-	mypy --python-executable .env/python/bin/python \
+	.env/python/bin/python -m mypy \
 	  $(call files,'*.py' ':!tests') tests/python/typed_usage.py
 
 lint-tidy:

@@ -5,7 +5,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - gxx=14.3  # base
+  - gxx=16.2  # base
   - binutils=2.46  # base
   - sysroot_linux-64=2.34  # base
   - cmake=4.4  # base
@@ -25,12 +25,10 @@ dependencies:
   - openssl=3.6  # base
   - prometheus-cpp=1.3  # base
   - cpp-httplib=0.43  # base
-  - cuda-version=13.0  # cuda
-  - cuda-nvcc=13.0  # cuda
-  - cuda-cudart-dev=13.0  # cuda
-  - libnvjpeg-dev=13.0  # cuda
-  - gtest=1.17  # test
-  - gmock=1.17  # test
+  - gperftools=2.18  # base
+  - python=3.12  # cuda
+  - pip  # cuda
+  - gtest=1.18  # test
   - python=3.12  # test
   - libtorch=2.13.0=cpu*  # test
   - pytorch=2.13.0=cpu*  # test
@@ -41,11 +39,9 @@ dependencies:
   - kubernetes-client=1.34  # deploy
   - etcd=3.4  # deploy
   - docker-compose=5.5  # deploy
-  - libnpp-dev=13.0  # npp
   - clang-22=22.1  # lint
   - clang-tools=22.1  # lint
   - clang-format=22.1  # lint
   - buf=1.66  # lint
   - ruff=0.16  # lint
-  - mypy=1.20  # lint
   - pillow=12  # lint

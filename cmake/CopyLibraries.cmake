@@ -1,6 +1,6 @@
 # The part of Bundle.cmake that runs during an installation.
 
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 4.4)
 cmake_path(ABSOLUTE_PATH installed_in BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
 cmake_path(ABSOLUTE_PATH into BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
 
@@ -51,6 +51,12 @@ list(REMOVE_DUPLICATES prefixes)
 
 # The licences of every conda package there, since some are compiled in from headers.
 foreach(prefix IN LISTS prefixes)
+  # CUDA comes in wheels.
+  file(GLOB folders "${prefix}/../../nvidia_*.dist-info/licenses")
+  foreach(folder IN LISTS folders)
+    string(REGEX REPLACE ".*/(.*)\\.dist-info/licenses" "\\1" name "${folder}")
+    file(INSTALL "${folder}/" DESTINATION "${into}/licenses/${name}" MESSAGE_NEVER)
+  endforeach()
   file(GLOB records "${prefix}/conda-meta/*.json")
   foreach(record IN LISTS records)
     file(STRINGS "${record}" line REGEX "\"extracted_package_dir\"" LIMIT_COUNT 1)

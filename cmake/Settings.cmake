@@ -1,10 +1,14 @@
 # Language, optimisation and output settings that hold for the whole tree.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "This is GCC ${CMAKE_CXX_COMPILER_VERSION}; set CXX to GCC 16 or later.")
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -23,17 +27,14 @@ if(GRIDSNIP_SANITIZER)
 endif()
 
 if(GRIDSNIP_CUDA)
-  if(CMAKE_VERSION VERSION_LESS 3.25.2)
-    message(FATAL_ERROR "GRIDSNIP_CUDA needs CMake 3.25.2, the first that knows C++20 for nvcc.")
-  endif()
   if(NOT CMAKE_CUDA_ARCHITECTURES)
     # Machine code for every generation since Turing, and PTX for those still to come.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
   endif()
-  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_STANDARD 23)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
-  find_package(CUDAToolkit REQUIRED)
+  find_package(CUDAToolkit 13.4 REQUIRED)
 endif()
 
 # Headers are included as "gridsnip/<folder>/<name>.h", in the tree as in an installation.

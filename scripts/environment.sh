@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs the named groups of environment.yml into .env/build, without root. The group `peers` is
-# tests/bench/requirements.txt, and goes into .env/peers. The group `triton` needs `peers`, and goes
-# into .env/triton.
+# Installs the named groups of environment.yml into .env/build, without root. The group `cuda` also
+# links CUDA as .env/cuda, and `npp` adds to that. The group `peers` is tests/bench/requirements.txt,
+# and goes into .env/peers. The group `triton` needs `peers`, and goes into .env/triton.
 # Usage: scripts/environment.sh GROUP...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -43,6 +43,18 @@ install_groups() {
   echo "$wanted" >"$installed"
 }
 
+# From NVIDIA's wheels, because conda-forge's nvcc is too old for this GCC.
+install_cuda() {
+  local wanted="cuda-toolkit[$1]==13.5.1" library
+  ! grep -qsFx "$wanted" .env/cuda/gridsnip-packages.txt || return 0
+  echo "Installing $wanted into .env/cuda"
+  .env/build/bin/python -m pip install --quiet --root-user-action=ignore "$wanted"
+  ln -sfnr .env/build/lib/python3.12/site-packages/nvidia/cu13 .env/cuda
+  # A wheel cannot hold the links by which a linker finds its libraries.
+  for library in .env/cuda/lib/*.so.*; do ln -sf "${library##*/}" "${library%.so.*}.so"; done
+  echo "$wanted" >>.env/cuda/gridsnip-packages.txt
+}
+
 install_peers() {
   local installed=.env/peers/gridsnip-packages.txt wanted=tests/bench/requirements.txt
   ! cmp -s "$wanted" "$installed" || return 0
@@ -63,5 +75,7 @@ install_triton() {
 }
 
 install_groups "$@"
+[[ " $* " != *" cuda "* ]] || install_cuda nvcc,cudart,cccl,nvjpeg
+[[ " $* " != *" npp "* ]] || install_cuda npp
 [[ " $* " != *" peers "* ]] || install_peers
 [[ " $* " != *" triton "* ]] || install_triton

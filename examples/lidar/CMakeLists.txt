@@ -1,5 +1,5 @@
 # Builds with gridsnip's tests, or alone against an installed gridsnip.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(gridsnip_lidar LANGUAGES C CXX)
 
 if(NOT TARGET gridsnip::client)

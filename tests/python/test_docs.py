@@ -62,7 +62,7 @@ def test_the_cpp_compiles(tmp_path):
         source += f"{named}\n"
     (tmp_path / "gridsnip").symlink_to(ROOT)
     packages = Path(sys.base_prefix) / "include"
-    command = ["g++", "-std=c++20", "-fsyntax-only", "-I", tmp_path, "-isystem", packages]
+    command = ["g++", "-std=c++23", "-fsyntax-only", "-I", tmp_path, "-isystem", packages]
     assert examples
     subprocess.run([*command, "-xc++", "-"], input=source, text=True, check=True)
 

@@ -1,11 +1,7 @@
 # The wheel gridsnip-torch. It is compiled by the user's own compiler, so that it needs no newer
 # libstdc++ than the one that their PyTorch loads.
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 4.4)
 project(gridsnip_torch LANGUAGES C CXX)
-
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
-  message(FATAL_ERROR "This is GCC ${CMAKE_CXX_COMPILER_VERSION}; set CXX to GCC 12 or later.")
-endif()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter Development.Module)
 
@@ -38,7 +34,8 @@ if(NOT DEFINED GRIDSNIP_CUDA AND EXISTS ${Libtorch_ROOT}/lib/libtorch_cuda.so)
   if(CMAKE_CUDA_COMPILER)
     set(GRIDSNIP_CUDA ON)
   else()
-    message(WARNING "There is no nvcc, so the operators will take CPU tensors only.")
+    message(WARNING "There is no nvcc that works with this GCC, which takes CUDA 13.4 or later, "
+                    "so the operators will take CPU tensors only.")
   endif()
 endif()
 execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
