@@ -1,7 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
-find_package(TBB CONFIG REQUIRED)
+find_package(TBB 2022.1 CONFIG REQUIRED)
 # Its CMake package would add TLS and compression.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
@@ -47,7 +47,16 @@ gridsnip_library(server
   PUBLIC gridsnip::server_operations prometheus-cpp::core
   PRIVATE gridsnip::proto absl::flat_hash_set absl::random_random gRPC::grpc++_reflection
           OpenSSL::Crypto TBB::tbb)
+# For the workers' leave policy.
+target_compile_definitions(gridsnip_server PUBLIC TBB_PREVIEW_PARALLEL_PHASE=1)
 target_include_directories(gridsnip_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+# gRPC allocates on one thread and frees on another, for which glibc's malloc is slow. A sanitizer
+# brings its own.
+if(NOT GRIDSNIP_SANITIZER)
+  find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
+  target_link_libraries(gridsnip_server PRIVATE ${TCMALLOC_LIBRARY})
+  set_source_files_properties(rpc/caretaker.cc PROPERTIES COMPILE_DEFINITIONS GRIDSNIP_HAS_TCMALLOC)
+endif()
 # All of cpp-httplib is compiled here, for a few requests a minute.
 set_source_files_properties(metrics/http_server.cc PROPERTIES COMPILE_OPTIONS -O0)
 

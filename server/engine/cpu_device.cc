@@ -1,6 +1,5 @@
 #include <sys/mman.h>
 
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -15,12 +14,13 @@ constexpr BatchPolicy kPolicy = {.lanes = 2, .max_cost = 32 << 20, .brief_cost =
 constexpr int64_t kWorkPerByte = 1;
 
 absl::StatusOr<BufferPool::Memory> Allocate(int64_t bytes) {
-  constexpr int64_t kHugePage = 2 << 20;
-  void* memory = std::aligned_alloc(kHugePage, RoundUp(bytes, kHugePage));
-  if (memory == nullptr) return PastLimit("the host cannot allocate ", bytes, " bytes");
+  // Not from the heap, which would keep a slab that the pool gives up.
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return PastLimit("the host cannot allocate ", bytes, " bytes");
   // Sampling jumps between rows, which small pages make slow.
   madvise(memory, bytes, MADV_HUGEPAGE);
-  return BufferPool::Memory(static_cast<std::byte*>(memory), std::free);
+  return BufferPool::Memory(static_cast<std::byte*>(memory),
+                            [bytes](std::byte* slab) { munmap(slab, bytes); });
 }
 
 class CpuDevice final : public Device {

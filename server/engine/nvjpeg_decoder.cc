@@ -15,6 +15,7 @@
 #include "absl/log/log.h"
 #include "absl/synchronization/mutex.h"
 #include "gridsnip/core/status_macros.h"
+#include "gridsnip/kernels/cpu/parallel_for.h"
 #include "gridsnip/kernels/cuda/status.h"
 #include "oneapi/tbb/info.h"
 
@@ -114,7 +115,7 @@ class NvjpegDecoder final : public JpegDecoder {
     // then whatever its buffers held: other callers' pixels.
     if ((mode != ColorMode::kRgb && mode != ColorMode::kBgr) ||
         jpeg.header.height * jpeg.header.width < kLeastPixels ||
-        !codecs::IsPlainJpeg(*jpeg.file.TryFlat())) {
+        !codecs::IsPlainJpeg(*jpeg.file.TryFlat(), cpu::TbbParallelFor)) {
       return false;
     }
     nvjpegJpegStream_t parsed = nullptr;

@@ -6,6 +6,7 @@
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/server/rpc/admission.h"
 #include "gridsnip/server/rpc/exchange.h"
+#include "gridsnip/server/rpc/linger.h"
 #include "gridsnip/server/rpc/transfer_timer.h"
 
 namespace gridsnip::server {
@@ -57,8 +58,18 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   }
 
   void OnReply() override {
-    if (message_.Length() > kSmallMessageBytes) TimeTransfer();
-    StartWriteAndFinish(&message_, {}, grpc::Status::OK);
+    if (message_.Length() <= kSmallMessageBytes) {
+      return StartWriteAndFinish(&message_, {}, grpc::Status::OK);
+    }
+    TimeTransfer();
+    StartWrite(&message_);
+  }
+
+  // A write fails only once the call has ended, and then no status is sent.
+  void OnWriteDone(bool /*ok*/) override {
+    timer_.reset();
+    message_.Clear();
+    linger_.Finish(*this, grpc::Status::OK, resources_.is_stopping);
   }
 
   // Sends no initial metadata, which would stop gRPC's clients from retrying.
@@ -82,6 +93,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   std::optional<int64_t> declared_bytes_;
   Claim seat_;
   std::optional<TransferTimer> timer_;
+  Linger linger_;
 };
 
 }  // namespace

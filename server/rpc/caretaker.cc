@@ -1,13 +1,14 @@
 #include "gridsnip/server/rpc/caretaker.h"
 
-#include <malloc.h>
-
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "gridsnip/server/memory/host.h"
+#ifdef GRIDSNIP_HAS_TCMALLOC
+#include "gperftools/malloc_extension_c.h"
+#endif
 
 namespace gridsnip::server {
 namespace {
@@ -44,7 +45,9 @@ void Caretaker::TrimMemory() {
   if (ProcessResidentBytes() <= allowed) return;
   device.host_pool->FreeIdleSlabs();
   if (!device.is_gpu) device.resident_pool->FreeIdleSlabs();
-  malloc_trim(0);
+#ifdef GRIDSNIP_HAS_TCMALLOC
+  MallocExtension_ReleaseFreeMemory();
+#endif
 }
 
 void Caretaker::WatchDevice() {

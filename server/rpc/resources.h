@@ -42,10 +42,13 @@ struct Resources {
   // TBB leaves a core to the thread that hands out work, but here that thread does not join in.
   tbb::global_control worker_count{tbb::global_control::max_allowed_parallelism,
                                    static_cast<size_t>(tbb::info::default_concurrency()) + 1};
-  // For planning, decoding and staging that would hold up gRPC's threads.
-  tbb::task_arena workers{tbb::info::default_concurrency(), /*reserved_slots=*/0};
+  // For planning, decoding and staging that would hold up gRPC's threads. By default an idle
+  // worker would spin for a millisecond, on a core that gRPC needs.
+  tbb::task_arena workers{tbb::info::default_concurrency(), /*reserved_slots=*/0,
+                          tbb::task_arena::priority::normal, tbb::task_arena::leave_policy::fast};
 
   RequestMetrics metrics{MethodNames()};
+  std::atomic<bool> is_stopping = false;
   std::atomic<int64_t> requests = 0;
   std::atomic<int64_t> refusals = 0;
   std::atomic<int64_t> abandoned = 0;

@@ -61,6 +61,7 @@ class GrpcServer final : public Server {
   ~GrpcServer() override {
     if (server_ == nullptr) return;
     TurnHealthRed();
+    resources_.is_stopping = true;
     operations_.Drain();
     const absl::Time deadline = absl::Now() + absl::Seconds(resources_.options.drain_seconds);
     server_->Shutdown(absl::ToChronoTime(deadline));

@@ -8,6 +8,7 @@
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/server/rpc/admission.h"
 #include "gridsnip/server/rpc/exchange.h"
+#include "gridsnip/server/rpc/linger.h"
 #include "gridsnip/server/rpc/transfer_timer.h"
 
 namespace gridsnip::server {
@@ -174,11 +175,13 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
       StartWrite(&unsent_.front());
     }
     if (writing_ && !timer_ && unsent_bytes_ > kSmallMessageBytes) {
+      has_sent_much_ = true;
       timer_.emplace(context_, absl::Seconds(resources_.options.transfer_seconds));
     }
     if (ending_ && running_.empty() && !writing_) {
       finished_ = true;
-      Finish(FinalStatus(context_, *ending_));
+      linger_.Finish(*this, FinalStatus(context_, *ending_),
+                     resources_.is_stopping && has_sent_much_ && !broken_);
     }
   }
 
@@ -198,6 +201,8 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
   std::deque<grpc::ByteBuffer> unsent_ ABSL_GUARDED_BY(mutex_);
   int64_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<TransferTimer> timer_ ABSL_GUARDED_BY(mutex_);
+  bool has_sent_much_ ABSL_GUARDED_BY(mutex_) = false;
+  Linger linger_ ABSL_GUARDED_BY(mutex_);
   // From the start of a read until its request is sized.
   bool reading_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
@@ -212,13 +217,12 @@ grpc::ServerGenericBidiReactor* Streams::Start(const Method& method,
   auto* stream = new Stream(*this, method, context);
   absl::MutexLock lock(mutex_);
   open_.insert(stream);
-  stream->Open(draining_ ? Stopping() : absl::OkStatus());
+  stream->Open(resources_.is_stopping ? Stopping() : absl::OkStatus());
   return stream;
 }
 
 void Streams::Drain() {
   absl::MutexLock lock(mutex_);
-  draining_ = true;
   for (Stream* stream : open_) stream->End(Stopping());
 }
 

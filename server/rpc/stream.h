@@ -28,7 +28,6 @@ class Streams {
   // Taken before a stream's own.
   absl::Mutex mutex_;
   absl::flat_hash_set<Stream*> open_ ABSL_GUARDED_BY(mutex_);
-  bool draining_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace gridsnip::server

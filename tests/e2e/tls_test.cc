@@ -123,8 +123,12 @@ TEST_F(TlsTest, UnusableFilesLeaveTheLastGoodOnesInUse) {
 
 TEST_F(TlsTest, TheCommandAndTheLoadTesterSpeakIt) {
   ASSERT_OK_AND_ASSIGN(server, Start(absl::StrCat(kServerFiles, kClientCa)));
+  WriteFile("page.jpg",
+            std::string(std::get<EncodedImage>(JpegRequest(1).sources[0].content).file));
+  WriteFile("boxes.txt", "1 1 9 9");
   for (const std::string program :
-       {"gridsnip info", "gridsnip-load --scenario small --requests 20 --warm-up 0"}) {
+       {"gridsnip info", "gridsnip sample page.jpg --boxes boxes.txt --out crops.npy",
+        "gridsnip-load --scenario small --requests 20 --warm-up 0"}) {
     const std::string command = program + " --server " + server->address();
     const Outcome known = RunProgram(command + " --tls-ca old/ca.crt --tls-certificate " +
                                      "old/client.crt --tls-key old/client.key");

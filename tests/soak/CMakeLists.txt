@@ -6,7 +6,7 @@ gridsnip_test(trend
   SOURCES trend_test.cc
   LINK gridsnip::soak_trend)
 
-add_executable(gridsnip-soak bad_requests.cc cutting_relay.cc main.cc session.cc usage.cc)
+add_executable(gridsnip-soak bad_requests.cc main.cc session.cc usage.cc)
 target_link_libraries(gridsnip-soak
   PRIVATE gridsnip::load gridsnip::server_process gridsnip::soak_trend gridsnip::test_calls
           gridsnip::workspace absl::flags absl::flags_parse absl::str_format)

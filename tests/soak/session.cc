@@ -9,8 +9,8 @@
 #include "absl/time/clock.h"
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/tests/e2e/raw_call.h"
+#include "gridsnip/tests/e2e/relay.h"
 #include "gridsnip/tests/soak/bad_requests.h"
-#include "gridsnip/tests/soak/cutting_relay.h"
 
 namespace gridsnip::soak {
 namespace {
@@ -141,7 +141,7 @@ void Session::Cancel() {
 // The client connects again by itself, so the call must succeed.
 absl::Status Session::Disconnect() {
   const std::string& address = target_.tcp_address;
-  CuttingRelay relay(std::stoi(address.substr(address.rfind(':') + 1)));
+  testing::Relay relay(address);
   Route route = route_;
   route.address = relay.address();
   // The first attempt could write a shared result while that of the second is checked.

@@ -12,6 +12,10 @@ target_link_libraries(echo_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
 add_executable(echo-server echo_server.cc)
 target_link_libraries(echo-server PRIVATE echo_proto)
+# The server's allocator.
+if(NOT GRIDSNIP_SANITIZER)
+  target_link_libraries(echo-server PRIVATE ${TCMALLOC_LIBRARY})
+endif()
 
 add_executable(replay-client replay_client.cc)
 target_link_libraries(replay-client PRIVATE

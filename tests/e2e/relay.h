@@ -5,16 +5,19 @@
 #include <string>
 #include <thread>
 
-namespace gridsnip::soak {
+#include "absl/time/time.h"
+
+namespace gridsnip::testing {
 
 // Carries one connection at a time from a loopback port of its own to another, and breaks it on
 // request as a network would: in mid-message, with a reset and no goodbye.
-class CuttingRelay {
+class Relay {
  public:
-  explicit CuttingRelay(uint16_t server_port);
-  CuttingRelay(const CuttingRelay&) = delete;
-  CuttingRelay& operator=(const CuttingRelay&) = delete;
-  ~CuttingRelay();
+  // It rests for `pause` after each 64 KiB or less.
+  explicit Relay(const std::string& server_address, absl::Duration pause = {});
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+  ~Relay();
 
   // Cuts once, when that many more bytes have passed in both directions together.
   void CutAfter(int64_t bytes) { bytes_left_ = bytes; }
@@ -27,6 +30,7 @@ class CuttingRelay {
   void Pump(int from, int to);
 
   const uint16_t server_port_;
+  const absl::Duration pause_;
   const int listener_;
   std::string address_;
   std::atomic<int64_t> bytes_left_ = INT64_MAX;
@@ -34,4 +38,4 @@ class CuttingRelay {
   std::thread thread_;
 };
 
-}  // namespace gridsnip::soak
+}  // namespace gridsnip::testing
