@@ -34,6 +34,8 @@ if(GRIDSNIP_CUDA)
   set(CMAKE_CUDA_STANDARD 23)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
+  # Otherwise another version's runtime in a system folder would be found first.
+  set(CUDAToolkit_ROOT ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT})
   find_package(CUDAToolkit 13.4 REQUIRED)
 endif()
 
