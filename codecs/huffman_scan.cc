@@ -103,7 +103,7 @@ class BitReader {
   uint64_t Peek() {
     uint64_t word = 0;
     std::memcpy(&word, next_, sizeof(word));
-    bits_ |= __builtin_bswap64(word) >> held_;
+    bits_ |= std::byteswap(word) >> held_;
     next_ += (63 - held_) / 8;
     held_ |= 56;
     return bits_;

@@ -48,7 +48,7 @@ absl::StatusOr<int64_t> ByteSize(std::string_view what, ElementType type,
       return Invalid(what, " has shape ", ShapeText(shape), ", whose size overflows 64 bits");
     }
   }
-  return std::ranges::count(shape, 0) > 0 ? 0 : size;
+  return std::ranges::contains(shape, 0) ? 0 : size;
 }
 
 absl::Status Tensor::Check(std::string_view what) const {

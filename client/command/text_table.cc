@@ -88,7 +88,7 @@ bool IsSpreadsheetError(std::string_view field) {
 // Under a header of one name, these would otherwise pass for another heading.
 bool IsMissingValue(std::string_view field) {
   constexpr std::array<std::string_view, 4> kWords = {"n/a", "na", "none", "null"};
-  return std::ranges::count(kWords, absl::AsciiStrToLower(field)) > 0;
+  return std::ranges::contains(kWords, absl::AsciiStrToLower(field));
 }
 
 // A line of numbers with a slip in its first one is not a heading.

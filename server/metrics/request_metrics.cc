@@ -99,7 +99,7 @@ prometheus::MetricFamily RequestMetrics::Requests() const {
       const auto code = static_cast<StatusCode>(index);
       double count = 0;
       for (const auto& shard : shards_) count += shard->requests[method][index].Value();
-      if (count == 0 && std::ranges::count(kUsualCodes, code) == 0) continue;
+      if (count == 0 && !std::ranges::contains(kUsualCodes, code)) continue;
       family.metric.push_back(
           {.label = {{"method", methods_[method]}, {"status", absl::StatusCodeToString(code)}},
            .counter = {count}});

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import rattler
 
-# Exact builds, because these are known to need no more than the libstdc++ of GCC 12.
+# Exact builds, as their dependencies are not solved for.
 PACKAGES = [
     'libabseil[version="==20260526.0",build_number="3"]',
     'libhwy[version="==1.4.0",build_number="2"]',
