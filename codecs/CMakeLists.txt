@@ -11,3 +11,6 @@ gridsnip_library(codecs
   PUBLIC gridsnip::core
   PRIVATE absl::cleanup JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY})
 target_include_directories(gridsnip_codecs SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
+if(GRIDSNIP_SANITIZER STREQUAL "address")
+  target_compile_definitions(gridsnip_codecs PRIVATE GRIDSNIP_FUZZED)
+endif()

@@ -17,9 +17,15 @@ constexpr int kFirstRestartMarker = 0xD0;
 constexpr int kEndMarker = 0xD9;
 // More than one block can take, so that the end is looked for only between blocks.
 constexpr size_t kSpareBytes = 256;
+#ifdef GRIDSNIP_FUZZED
+// So that a fuzzer's small files have parts too.
+constexpr int64_t kLeastPartBits = 64;
+#else
 constexpr int64_t kLeastPartBits = 256 << 10;
+#endif
 constexpr int64_t kMostParts = 8;
 constexpr int64_t kKeptStarts = 256;
+constexpr int kMostGuesses = 1024;
 
 // Codes and their extra bits. A step of no bits is invalid.
 struct alignas(4) Step {
@@ -177,9 +183,10 @@ struct Trail {
 Trail Follow(const Interval& interval, int64_t begin, int64_t end) {
   Trail trail;
   BitReader reader(interval.bytes, begin);
-  while (reader.position() < end) {
+  for (int guesses = 1; reader.position() < end && guesses <= kMostGuesses;) {
     if (trail.units++ < kKeptStarts) trail.starts.push_back(reader.position());
     if (interval.SkipUnit(reader)) continue;
+    ++guesses;
     trail = {};
     reader = {interval.bytes, reader.position() + 1};
   }
