@@ -2,7 +2,7 @@
 # docs/building.md describes the targets and the variables.
 
 CUDA ?= $(if $(shell command -v nvidia-smi),1,0)
-# With no GPU to ask, the oldest architecture: its PTX runs on all later ones.
+# With no GPU to ask, the oldest architecture: a driver as new as nvcc runs its PTX on all later ones.
 CUDA_ARCHITECTURES ?= $(or $(gpu_architectures),75)
 BENCH_FLAGS ?=
 ASAN_TESTS ?= asan

@@ -16,4 +16,5 @@ buildah commit --quiet --format docker "$container" localhost/gridsnip-runtime-b
 # Such a machine cannot download micromamba either, and may trust a mirror's own authority.
 cp "$(command -v micromamba)" "$root/usr/local/bin"
 cp -r /usr/local/share/ca-certificates "$root/usr/local/share"
+buildah config --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt "$container"
 buildah commit --quiet --format docker "$container" localhost/gridsnip-build-base

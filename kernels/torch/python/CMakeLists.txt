@@ -29,6 +29,8 @@ if(GRIDSNIP_DOWNLOAD)
 endif()
 
 if(NOT DEFINED GRIDSNIP_CUDA AND EXISTS ${Libtorch_ROOT}/lib/libtorch_cuda.so)
+  # nvcc would take the gcc on PATH, which need not be the one that compiles the rest.
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)

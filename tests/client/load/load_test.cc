@@ -141,6 +141,7 @@ TEST_F(Load, CallsThatCouldNotBeSentCountInThePercentiles) {
   });
   const json run = Runs(absl::StrCat(kInlineSmall, "--rate 1000 --depth 1 --seconds 0.1"))[0];
   EXPECT_EQ(run["replies"], 1);
+  EXPECT_EQ(run["requests_per_second"], 0) << "that reply came after the run";
   EXPECT_NEAR(run["unsent"], 100, 35);
   EXPECT_NEAR(run["p50_seconds"], 1.05, 0.05);
 }
