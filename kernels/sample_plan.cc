@@ -1,6 +1,7 @@
 #include "gridsnip/kernels/sample_plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <string_view>
 
@@ -101,12 +102,26 @@ absl::Status PlanRegions(const SampleSpec& spec, const WorkLimits& limits, Sampl
   return absl::OkStatus();
 }
 
+// Whether `GeometryOf` is sure to find no fault in any region, and to take the samples asked for.
+// With tiny crops, it would cost as much as the sampling.
+bool AreOrdinaryBoxes(const SamplePlan& plan) {
+  const RegionKind kind = plan.settings.kind;
+  // A number times a scale stays well within float32's range.
+  const auto ordinary = [](double value) { return std::abs(value) < 1e15; };
+  return (kind == RegionKind::kBoxes || kind == RegionKind::kRotatedBoxes) &&
+         plan.settings.samples != kAutoSamples && std::ranges::all_of(plan.parameters, ordinary) &&
+         std::ranges::all_of(plan.sources, ordinary, &SourceShape::scale);
+}
+
 // Checks the numbers of each parametric region, and returns the samples that the call takes.
 absl::StatusOr<double> CheckGeometry(const SampleSpec& spec, SamplePlan& plan) {
   const JobSettings& settings = plan.settings;
   double samples = static_cast<double>(plan.output_bytes) / ElementSize(plan.output_type);
   if (plan.parameters.empty() || spec.indices_in_task) {
     return samples * std::max(settings.samples * settings.samples, 1);
+  }
+  if (plan.placements.empty() && AreOrdinaryBoxes(plan)) {
+    return samples * settings.samples * settings.samples;
   }
   for (int32_t region = 0; region < settings.regions; ++region) {
     const Placement crop = plan.placements.empty() ? Placement{settings.height, settings.width}
@@ -115,7 +130,7 @@ absl::StatusOr<double> CheckGeometry(const SampleSpec& spec, SamplePlan& plan) {
     ReadRegion(settings, plan.parameters.data(), region, values);
     const Geometry geometry =
         GeometryOf(settings, values, ScaleOf(plan, region), crop.height, crop.width);
-    GRIDSNIP_RETURN_IF_ERROR(ToStatus({geometry.problem, region}));
+    if (geometry.problem != Problem::kNone) return ToStatus({geometry.problem, region});
     if (geometry.degenerate) plan.degenerate.push_back(region);
     samples += (geometry.samples_x * geometry.samples_y - 1.0) * crop.height * crop.width *
                settings.channels;

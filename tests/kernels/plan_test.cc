@@ -49,6 +49,7 @@ TEST(PlanTest, HugeWorkIsRefused) {
       WITH(call.regions = {0, 0, 1e6, 1e6, 0, 0, 1, 1}, call.options.samples = kAutoSamples),
       IsPastLimit("region 0"));
   EXPECT_THAT(WITH(call.regions[4] = -3e38, call.regions[6] = 3e38), IsInvalid("region 1"));
+  EXPECT_THAT(WITH(call.regions[6] = 1e14, call.images[1].scale = 1e30), IsInvalid("region 1"));
   EXPECT_THAT(WITH(call.options.samples = 257), IsPastLimit("the limit is 256"));
   EXPECT_THAT(WITH(call.options.size = Size{20'000, 20'000}), IsPastLimit("--max-reply-bytes"));
   EXPECT_THAT(WITH(call.options.size = Size{int64_t{1} << 62, 4}), IsPastLimit("pixels a side"));
