@@ -58,16 +58,26 @@ struct TapList {
 
   GRIDSNIP_SHARED void Set(const point::Taps<Real, kFilter>& taps, const Strides& strides,
                            Real fill) {
-    count = 0;
-    filled = 0;
-    point::ForEachTap(taps, strides.row, strides.pixel,
-                      [&](int i, int j, int64_t offset, bool inside) {
-                        const Real weight = taps.y.weight[i] * taps.x.weight[j];
-                        offsets[count] = offset;
-                        weights[count] = weight;
-                        count += inside;
-                        filled += inside ? 0 : weight * fill;
-                      });
+    int listed = 0;
+    Real others = 0;
+    const auto add = [&](int i, int j, int64_t offset, bool inside) {
+      const Real weight = taps.y.weight[i] * taps.x.weight[j];
+      offsets[listed] = offset;
+      weights[listed] = weight;
+      listed += inside;
+      if (!inside) others += weight * fill;
+    };
+    bool whole = kMost > 4;
+    for (int i = 0; i < TapCount(kFilter); ++i) whole &= taps.x.inside[i] & taps.y.inside[i];
+    if (whole) {
+      // The compiler then knows the place of each of these many taps.
+      point::ForEachTap(taps, strides.row, strides.pixel,
+                        [&](int i, int j, int64_t offset, bool) { add(i, j, offset, true); });
+    } else {
+      point::ForEachTap(taps, strides.row, strides.pixel, add);
+    }
+    count = listed;
+    filled = others;
   }
 
   int64_t offsets[kMost];
@@ -106,7 +116,7 @@ inline int64_t LastPixelOffset(const SourceEntry& source) {
 
 // Set for planes, and for pixels of up to four channels.
 template <typename Pixel, Filter kFilter>
-std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
+GRIDSNIP_SHARED std::optional<ByteRows> ByteRowsOf(const SourceEntry& source, int channels) {
   constexpr int kTaps = TapCount(kFilter);
   constexpr int64_t kSize = sizeof(Pixel);
   const int step = source.pixel_stride;
@@ -169,7 +179,7 @@ struct ChunkTaps {
   alignas(64) int32_t byte_offsets[kChunkPixels + kMaxLanes];
   alignas(64) Real weights_x[TapCount(kFilter)][kChunkPixels + kMaxLanes];
   alignas(64) Real weights_y[TapCount(kFilter)][kChunkPixels + kMaxLanes];
-  int listed_count;
+  int listed_count = 0;
   int32_t listed_pixels[kChunkPixels + kMaxLanes];
   TapList<Real, kFilter> lists[kChunkPixels];
 };

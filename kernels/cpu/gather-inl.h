@@ -1,4 +1,4 @@
-// The second stage of the CPU kernel: reads the taps and blends them.
+// The third stage of the CPU kernel: reads the taps and blends them.
 
 #if defined(GRIDSNIP_CPU_GATHER_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIDSNIP_CPU_GATHER_INL_H_
@@ -93,18 +93,25 @@ HWY_NOINLINE void AddSamples(const Block<Real>& samples, int runs, int count, bo
 
 // Adds runs of `count` listed samples to a block, with vectors across neighbouring channels.
 // Each pixel of the block has room for whole vectors.
-// Calls `prefetch(i)` before pixel number i.
-template <typename Pixel, typename Real, Filter kFilter, class Prefetch>
+template <typename Pixel, typename Real, Filter kFilter>
 HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
                                       const ChunkTaps<Real, kFilter>& taps, int count, bool start,
-                                      const Block<Real>& block, Prefetch prefetch) {
+                                      const Block<Real>& block,
+                                      const BlockPrefetcher<Real>& prefetcher) {
   const Lanes<Real> d;
   const hn::Rebind<Pixel, Lanes<Real>> narrow;
   const auto* pixels = PlaneOf<Pixel>(source, block.first_channel);
   const int channels = block.channels;
   const Pixel* end = pixels + LastPixelOffset(source) + channels;
+  const auto whole = [&](const Pixel* first) HWY_ATTR { return hn::LoadU(narrow, first); };
+  // Part of a vector is slow to load, and the lanes past the channels are never written out.
+  const auto guarded = [&](const Pixel* first) HWY_ATTR {
+    return HWY_LIKELY(end - first >= kLanes<Real>) ? whole(first)
+                                                   : hn::LoadN(narrow, first, end - first);
+  };
+  constexpr int kAll = TapList<Real, kFilter>::kMost;
   for (int i = 0; i < count; ++i) {
-    prefetch(i);
+    prefetcher.Fetch(i);
     Real* HWY_RESTRICT values = block.values + int64_t{i} * block.pixel_pitch;
     const auto blend = [&]<int kVectors>(int channel, auto load) HWY_ATTR {
       Vector<Real> sums[kVectors];
@@ -126,18 +133,31 @@ HWY_NOINLINE void BlendAcrossChannels(const SourceEntry& source,
         hn::StoreU(sums[k], d, values + channel + k * kLanes<Real>);
       }
     };
-    const auto whole = [&](const Pixel* first) HWY_ATTR { return hn::LoadU(narrow, first); };
     int channel = 0;
+    if (kAll <= 4 && start && taps.count == count && taps.lists[i].count == kAll) {
+      // One sample with all of its few taps, which can stay in registers.
+      const Pixel* firsts[kAll];
+      Vector<Real> weights[kAll];
+      for (int tap = 0; tap < kAll; ++tap) {
+        firsts[tap] = pixels + taps.lists[i].offsets[tap];
+        weights[tap] = hn::Set(d, taps.lists[i].weights[tap]);
+      }
+      const auto blend_one = [&](auto load) HWY_ATTR {
+        auto sum = hn::Zero(d);
+        for (int tap = 0; tap < kAll; ++tap) {
+          sum = hn::MulAdd(Widen(d, load(firsts[tap] + channel)), weights[tap], sum);
+        }
+        hn::StoreU(sum, d, values + channel);
+      };
+      for (; channel + kLanes<Real> <= channels; channel += kLanes<Real>) blend_one(whole);
+      if (channel < channels) blend_one(guarded);
+      continue;
+    }
     for (; channel + 4 * kLanes<Real> <= channels; channel += 4 * kLanes<Real>) {
       blend.template operator()<4>(channel, whole);
     }
     for (; channel < channels; channel += kLanes<Real>) {
-      blend.template operator()<1>(channel, [&](const Pixel* first) HWY_ATTR {
-        // Part of a vector is slow to load, and the lanes past the channels are never written out.
-        return HWY_LIKELY(end - first >= kLanes<Real>)
-                   ? whole(first)
-                   : hn::LoadN(narrow, first, channels - channel);
-      });
+      blend.template operator()<1>(channel, guarded);
     }
   }
 }

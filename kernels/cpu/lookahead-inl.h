@@ -67,6 +67,12 @@ int64_t DriftOf(const Region<Real>& region, ByteRows bytes) {
   return rows < region.height ? offset(rows) - offset(0) + bytes.row : 0;
 }
 
+// Whether `count` pixels of some channels fill one stretch of the output, or close to it.
+template <typename Real>
+bool FillsOneStretch(const Region<Real>& region, int count) {
+  return region.output_pixel_stride != 1 || count >= region.output_channel_stride;
+}
+
 // Points the streams of `ahead` at some channels of `count` pixels of the output.
 template <int kStreams, typename Real>
 HWY_INLINE void AimAtOutput(const Region<Real>& region, int first_channel, int channels, int pixel,
@@ -74,9 +80,9 @@ HWY_INLINE void AimAtOutput(const Region<Real>& region, int first_channel, int c
   ahead.output_step = ElementSize(region.output_type);
   for (int k = 0; k < kStreams; ++k) {
     const int channel = first_channel + std::min(k, channels - 1);
-    const int64_t index = region.output_pixel_stride == 1
-                              ? region.OutputIndex(pixel, region.RuleOf(channel).destination)
-                              : region.OutputIndex(pixel, 0) + int64_t{channel} * count;
+    const int64_t index = FillsOneStretch(region, count)
+                              ? region.OutputIndex(pixel, 0) + int64_t{channel} * count
+                              : region.OutputIndex(pixel, region.RuleOf(channel).destination);
     ahead.outputs[k] = static_cast<const std::byte*>(region.output) + index * ahead.output_step;
   }
 }
@@ -110,6 +116,45 @@ class Prefetcher {
   const int32_t* lines_ = nullptr;
   int per_vector_ = 0;
   int64_t written_ = 0;
+};
+
+// Asks for the lines of the output that a block of `count` pixels will fill, in as many parts.
+template <typename Real>
+class BlockPrefetcher {
+ public:
+  BlockPrefetcher(const Region<Real>& region, const Block<Real>& block, int pixel, int count)
+      : region_(region),
+        block_(block),
+        pixel_(pixel),
+        count_(count),
+        element_size_(ElementSize(region.output_type)),
+        stretch_(FillsOneStretch(region, count) ? At(block.first_channel) : nullptr) {}
+
+  HWY_INLINE void Fetch(int part) const {
+    if (stretch_ != nullptr) {
+      return Fetch(stretch_ + part * element_size_ * block_.channels, block_.channels);
+    }
+    for (int channel = part; channel < block_.channels; channel += count_) {
+      Fetch(At(region_.RuleOf(block_.first_channel + channel).destination), count_);
+    }
+  }
+
+ private:
+  [[nodiscard]] const std::byte* At(int channel) const {
+    return static_cast<const std::byte*>(region_.output) +
+           region_.OutputIndex(pixel_, channel) * element_size_;
+  }
+
+  HWY_INLINE void Fetch(const std::byte* start, int elements) const {
+    for (int64_t i = 0; i < elements * element_size_; i += kLineBytes) hwy::Prefetch(start + i);
+  }
+
+  const Region<Real>& region_;
+  Block<Real> block_;
+  int pixel_;
+  int count_;
+  int64_t element_size_;
+  const std::byte* stretch_;
 };
 
 }  // namespace gridsnip::cpu::HWY_NAMESPACE

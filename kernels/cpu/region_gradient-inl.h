@@ -17,6 +17,7 @@
 #include "gridsnip/kernels/cpu/locate-inl.h"
 #include "gridsnip/kernels/cpu/lookahead-inl.h"
 #include "gridsnip/kernels/cpu/runs-inl.h"
+#include "gridsnip/kernels/cpu/taps-inl.h"
 #include "gridsnip/kernels/gradient.h"
 #include "gridsnip/kernels/launch_tables.h"
 

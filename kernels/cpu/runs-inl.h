@@ -129,13 +129,13 @@ HWY_INLINE auto TapRows(const void* plane, int64_t row_bytes) {
 }
 
 // to[column][row] = from[row][column]. Both have room for whole vectors of rows, and for a
-// multiple of four columns.
+// multiple of four columns. Even so `to_pitch` may be `rows`, as what runs over is overwritten.
 template <typename Real>
 HWY_NOINLINE void Transpose(const Real* HWY_RESTRICT from, int64_t from_pitch, int rows,
                             int columns, Real* HWY_RESTRICT to, int64_t to_pitch) {
   constexpr int kColumns = 16 / sizeof(Real);
   const Lanes<Real> d;
-  for (int row = 0; row < rows; row += kLanes<Real>) {
+  for (int row = (rows - 1) / kLanes<Real> * kLanes<Real>; row >= 0; row -= kLanes<Real>) {
     for (int column = 0; column < columns; column += kColumns) {
       const Real* corner = from + row * from_pitch + column;
       Vector<Real> vectors[kColumns];

@@ -12,9 +12,11 @@
 #define HWY_TARGET_INCLUDE "gridsnip/kernels/cpu/sample.cc"
 #include "hwy/foreach_target.h"
 
+#include "gridsnip/kernels/cpu/copy-inl.h"
 #include "gridsnip/kernels/cpu/gather-inl.h"
-#include "gridsnip/kernels/cpu/locate-inl.h"
+#include "gridsnip/kernels/cpu/stack-inl.h"
 #include "gridsnip/kernels/cpu/store-inl.h"
+#include "gridsnip/kernels/cpu/taps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
@@ -22,6 +24,15 @@ namespace {
 
 // About what stays in the first-level cache.
 constexpr int kBlockValues = 8192;
+// From this size, a crop of many planes gains more from a footprint of its own than from a stack.
+constexpr int kFootprintPixels = 32;
+
+int ChunkPixels(int channels, bool across) {
+  if (across) return std::min(DivideUp(2 * kBlockValues, channels), kChunkPixels);
+  // Starting a plane for fewer pixels costs more than the second-level cache does.
+  const int least = std::min(64, 8 * kBlockValues / channels);
+  return std::clamp(DivideUp(kBlockValues, channels), least, kChunkPixels);
+}
 
 // Samples tiles, a chunk at a time. One thread's.
 template <typename Pixel, Filter kFilter>
@@ -29,53 +40,93 @@ class TileSampler {
   using Real = RealFor<Pixel>;
 
  public:
-  void Run(const Region<Real>& region, const TileRange& tile) {
+  TileSampler(const LaunchTables& tables, int64_t begin, int64_t end)
+      : stack_(tables, begin, end) {}
+
+  void Run() {
+    while (stack_.Next()) {
+      if (!Copy(stack_.region(), stack_.range())) Blend(stack_.region(), stack_.range());
+    }
+  }
+
+ private:
+  // Does nothing and gives up unless whole pixels can be copied.
+  bool Copy(const Region<Real>& region, const TileRange& tile) {
+    if constexpr (kFilter == Filter::kNearest) {
+      byte_rows_ = RowsToCopy<Pixel>(region);
+      if (!byte_rows_) return false;
+      chunk_ = kChunkPixels;
+      stack_.Grow(chunk_);
+      ForEachChunk(region, tile, [&](int first, int count) HWY_ATTR {
+        FindAllTaps(region, first, count, 0, 1, false);
+        CopyPixels<Pixel>(region, taps_, first);
+      });
+      alignas(64) Real staging[kChunkPixels];
+      Writer<Real>(region, staging).WritePad(tile);
+      return true;
+    }
+    return false;
+  }
+
+  void Blend(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
     const bool across =
         !byte_rows_ && region.source.channel_stride == 1 && region.channels > kFewChannels;
-    const int pitch = across ? WholeVectors(channels) : std::max(channels, kFewChannels);
+    const int pitch = across || channels > kFewChannels ? WholeVectors(channels) : kFewChannels;
     // Rows of pixels are blended, summed and transposed in whole vectors, from any start.
     const bool has_rows = !across || region.output_pixel_stride == 1;
-    chunk_ = std::min(kChunkPixels, DivideUp(across ? 2 * kBlockValues : kBlockValues, channels));
+    chunk_ = ChunkPixels(channels, across);
     if (has_rows) chunk_ = WholeVectors(chunk_);
-    const int64_t size =
-        std::max<int64_t>(int64_t{pitch} * (chunk_ + (has_rows ? kMaxLanes : 0)), kChunkPixels);
+    Reserve(int64_t{pitch} * (chunk_ + (has_rows ? kMaxLanes : 0)));
+    if (across) {
+      // A stack of interleaved pixels may be copied twice, and should stay in the cache throughout.
+      stack_.Grow(chunk_ / 4);
+    } else if (channels <= kFewChannels || region.height * region.width < kFootprintPixels) {
+      stack_.Grow(chunk_);
+    }
+    const Writer<Real> writer(region, spare_);
+
+    if (byte_rows_) drift_ = DriftOf(region, *byte_rows_);
+    ForEachChunk(region, tile, [&](int first, int count) HWY_ATTR {
+      const Block<Real> sums = {scratch_.get(), across ? pitch : 1,
+                                across ? 1 : WholeVectors(count), tile.first_channel, channels};
+      if (across) {
+        SumAcrossChannels(region, first, count, sums);
+      } else {
+        SumAcrossPixels(region, first, count, sums);
+      }
+      writer.WriteCrop(sums, first, count);
+    });
+    writer.WritePad(tile);
+  }
+
+  // Makes room for two blocks of this many values, or of a chunk if that is more.
+  void Reserve(int64_t values) {
+    const int64_t size = std::max<int64_t>(values, kChunkPixels);
     if (size > capacity_) {
       scratch_ = hwy::AllocateAligned<Real>(2 * size);
       capacity_ = size;
     }
     spare_ = scratch_.get() + size;
-    const Writer<Real> writer(region, spare_);
-
-    const int begin = CropPixelsBefore(region, tile.first_cell);
-    const int end = CropPixelsBefore(region, tile.end_cell);
-    if (byte_rows_ && begin < end) drift_ = DriftOf(region, *byte_rows_);
-    for (int first = begin; first < end; first += chunk_) {
-      const int count = std::min(chunk_, end - first);
-      const Block<Real> sums = {scratch_.get(), across ? pitch : 1,
-                                across ? 1 : WholeVectors(count), tile.first_channel, channels};
-      if (across) {
-        SumAcrossChannels(region, writer, first, count, sums);
-      } else {
-        SumAcrossPixels(region, first, count, sums);
-      }
-      writer.WriteCrop(sums, first, count);
-    }
-    writer.WritePad(tile);
   }
 
- private:
-  void SumAcrossChannels(const Region<Real>& region, const Writer<Real>& writer, int first,
-                         int count, const Block<Real>& sums) {
+  template <class Visit>
+  HWY_INLINE void ForEachChunk(const Region<Real>& region, const TileRange& tile, Visit visit) {
+    const int end = CropPixelsBefore(region, tile.end_cell);
+    for (int first = CropPixelsBefore(region, tile.first_cell); first < end; first += chunk_) {
+      visit(first, std::min(chunk_, end - first));
+    }
+  }
+
+  void SumAcrossChannels(const Region<Real>& region, int first, int count,
+                         const Block<Real>& sums) {
     const int samples = region.samples_y * region.samples_x;
+    const BlockPrefetcher<Real> prefetcher(region, sums, SlotPixel(region, first), count);
     for (int done = 0, runs = 0; done < samples; done += runs) {
       runs = std::min(samples - done, kChunkPixels / count);
-      Locate(region, first, count, done, runs, coordinates_);
-      ListAllTaps(region, coordinates_, taps_);
-      BlendAcrossChannels<Pixel>(region.source, taps_, count, done == 0, sums,
-                                 [&, pixel = SlotPixel(region, first)](int i)
-                                     HWY_ATTR { writer.Prefetch(sums, pixel, count, i); });
+      FindAllTaps(region, first, count, done, runs, false);
+      BlendAcrossChannels<Pixel>(region.source, taps_, count, done == 0, sums, prefetcher);
     }
   }
 
@@ -89,7 +140,7 @@ class TileSampler {
         block.values = spare_;
         block.channel_pitch = WholeVectors(runs * count);
       }
-      FindAllTaps(region, first, count, done, runs, sums.channels);
+      FindAllTaps(region, first, count, done, runs, sums.channels > kFewChannels);
       if (taps_.listed_count < taps_.count) BlendRegular(region, first, count, block);
       if (taps_.listed_count > 0) BlendListed<Pixel>(region.source, taps_, block);
       if (samples > 1) AddSamples(block, runs, count, done == 0, sums);
@@ -97,16 +148,18 @@ class TileSampler {
   }
 
   void FindAllTaps(const Region<Real>& region, int first, int count, int first_sample, int samples,
-                   int channels) {
-    if (byte_rows_ && channels <= kFewChannels && region.coordinates == nullptr && samples == 1 &&
-        !IsNarrow(region) &&
+                   bool with_footprint) {
+    // Both ways give the same taps. A chunk that met an edge is often followed by another.
+    const bool inner = taps_.listed_count == 0 && region.coordinates == nullptr && samples == 1 &&
+                       stack_.crops() == 1 && !IsNarrow(region);
+    if (inner && byte_rows_ && !with_footprint &&
         FindInnerTaps(region, first, count, first_sample, *byte_rows_, taps_)) {
       return;
     }
-    Locate(region, first, count, first_sample, samples, coordinates_);
+    stack_.Locate(first, count, first_sample, samples, coordinates_);
     if (!byte_rows_) return ListAllTaps(region, coordinates_, taps_);
     FindTaps(region, coordinates_, *byte_rows_, taps_);
-    if (channels > kFewChannels) FindFootprint(region, coordinates_, *byte_rows_, footprint_);
+    if (with_footprint) FindFootprint(region, coordinates_, *byte_rows_, footprint_);
   }
 
   void BlendRegular(const Region<Real>& region, int first, int count, const Block<Real>& block) {
@@ -134,6 +187,7 @@ class TileSampler {
     }
   }
 
+  Stack<Real> stack_;
   std::optional<ByteRows> byte_rows_;
   int chunk_ = 0;
   int64_t drift_ = 0;
@@ -148,13 +202,7 @@ class TileSampler {
 
 template <typename Pixel, Filter kFilter>
 void SampleTilesOf(const LaunchTables& tables, int64_t begin, int64_t end) {
-  TileSampler<Pixel, kFilter> sampler;
-  for (int64_t index = begin; index < end; ++index) {
-    const Tile tile = TileAt(tables.bytes().data(), tables.tiles(), index);
-    const Job& job = tables.job(tile.job);
-    const auto region = ResolveRegion<RealFor<Pixel>>(tables.bytes().data(), job, tile.region);
-    sampler.Run(region, RangeOf(job, region.slot, tile.part));
-  }
+  TileSampler<Pixel, kFilter>(tables, begin, end).Run();
 }
 
 void SampleTiles(KernelKey key, const LaunchTables& tables, int64_t begin, int64_t end) {

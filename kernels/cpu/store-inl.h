@@ -10,11 +10,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/lanes-inl.h"
 #include "gridsnip/kernels/cpu/runs-inl.h"
-#include "hwy/cache_control.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
@@ -58,7 +58,25 @@ class Writer {
         })) {}
 
   // Writes a block of `count` pixels, the first of which is pixel number `first` of the crop.
-  HWY_NOINLINE void WriteCrop(const Block<Real>& block, int first, int count) const {
+  // The block is used up.
+  HWY_NOINLINE void WriteCrop(Block<Real> block, int first, int count) const {
+    const int channels = block.channels;
+    if (region_.output_pixel_stride == 1) {
+      Real* spare = staging_;
+      if (block.pixel_pitch != 1) {
+        Transpose(block.values, block.pixel_pitch, count, channels, spare, WholeVectors(count));
+        block = {std::exchange(spare, block.values), 1, WholeVectors(count), block.first_channel,
+                 channels};
+      }
+      if (region_.channels > 1 && count >= region_.output_channel_stride) {
+        return WriteWholePlanes(block, count, spare);
+      }
+    } else if (block.pixel_pitch == 1 && channels > kFewChannels && ApplyRules(block, count)) {
+      Transpose(block.values, block.channel_pitch, channels, count, staging_, channels);
+      return ForEachRun(region_, first, count, [&](int done, int pixel, int run) HWY_ATTR {
+        Finish(staging_ + done * channels, run * channels, region_.OutputIndex(pixel, 0));
+      });
+    }
     ForEachRun(region_, first, count, [&](int done, int pixel, int run) HWY_ATTR {
       Block<Real> rest = block;
       rest.values += int64_t{done} * block.pixel_pitch;
@@ -68,21 +86,6 @@ class Writer {
         WriteInterleaved(rest, pixel, run);
       }
     });
-  }
-
-  // Asks for part number `part`, of `count`, of the lines that a block will be written to.
-  void Prefetch(const Block<Real>& block, int pixel, int count, int part) const {
-    const auto fetch = [&](int64_t index, int elements) HWY_ATTR {
-      const std::byte* start = At(index);
-      for (int i = 0; i < elements * element_size_; i += kLineBytes) hwy::Prefetch(start + i);
-    };
-    if (region_.output_pixel_stride != 1) {
-      return fetch(region_.OutputIndex(pixel + part, 0), block.channels);
-    }
-    for (int channel = part; channel < block.channels; channel += count) {
-      fetch(region_.OutputIndex(pixel, region_.RuleOf(block.first_channel + channel).destination),
-            count);
-    }
   }
 
   // Writes the pad value to the tile's pixels that lie past the crop.
@@ -105,8 +108,8 @@ class Writer {
   }
 
  private:
-  // From this many channels, a pixel is worth a conversion of its own.
-  static constexpr int kLongPixel = 64;
+  // From this many values, a pixel or a plane is worth a conversion of its own.
+  static constexpr int kLongRun = 64;
   // Fewer pixels do not repay gathering the rules into vectors.
   static constexpr int kFewestStagedInVectors = 4;
 
@@ -120,18 +123,67 @@ class Writer {
     convert_(values, count, scale, bias, At(index));
   }
 
+  // For values that `ApplyRules` has seen. Adding -0 changes no value, not even -0.
+  void Finish(const Real* values, int64_t count, int64_t index) const {
+    const bool plain = region_.channel_rules == nullptr;
+    Convert(values, count, plain ? region_.sample_weight : 1, plain ? 0 : -Real{0}, index);
+  }
+
   void Repeat(int64_t count, int64_t index) const {
     for (int64_t done = 0; done < count; done += kChunkPixels) {
       Convert(staging_, std::min<int64_t>(count - done, kChunkPixels), 1, 0, index + done);
     }
   }
 
-  void WritePlanes(Block<Real> block, int pixel, int count) const {
-    if (block.pixel_pitch != 1) {
-      const int pitch = WholeVectors(count);
-      Transpose(block.values, block.pixel_pitch, count, block.channels, staging_, pitch);
-      block = {staging_, 1, pitch, block.first_channel, block.channels};
+  // To a planar block, in place. Does nothing and gives up if a channel changes its place.
+  [[nodiscard]] bool ApplyRules(const Block<Real>& block, int count) const {
+    const Lanes<Real> d;
+    if (region_.channel_rules == nullptr) return true;
+    for (int k = 0; k < block.channels; ++k) {
+      const int channel = block.first_channel + k;
+      if (region_.RuleOf(channel).destination != channel) return false;
     }
+    for (int channel = 0; channel < block.channels; ++channel) {
+      const ChannelRule<Real> rule = region_.RuleOf(block.first_channel + channel);
+      Real* row = block.values + channel * block.channel_pitch;
+      for (int i = 0; i < count; i += kLanes<Real>) {
+        hn::Store(hn::MulAdd(hn::Load(d, row + i), hn::Set(d, rule.scale), hn::Set(d, rule.bias)),
+                  d, row + i);
+      }
+    }
+    return true;
+  }
+
+  // The block holds one whole crop, or a stack. Short planes are laid back to back in `spare`.
+  void WriteWholePlanes(Block<Real> block, int count, Real* HWY_RESTRICT spare) const {
+    const Lanes<Real> d;
+    const int plane = region_.output_channel_stride;
+    if (plane >= kLongRun || !ApplyRules(block, count)) {
+      for (int done = 0; done < count; done += plane, block.values += plane) {
+        WritePlanes(block, done * region_.channels, plane);
+      }
+      return;
+    }
+    Real* to = spare;
+    for (int done = 0; done < count; done += plane) {
+      const Real* from = block.values + done;
+      for (int channel = 0; channel < block.channels; ++channel) {
+        hn::StoreU(hn::LoadU(d, from), d, to);
+        for (int i = kLanes<Real>; i < plane; i += kLanes<Real>) {
+          hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+        }
+        from += block.channel_pitch;
+        to += plane;
+      }
+    }
+    const int run = block.channels == region_.channels ? count : plane;
+    for (int done = 0; done < count; done += run) {
+      Finish(spare + done * block.channels, run * block.channels,
+             region_.OutputIndex(done * region_.channels, block.first_channel));
+    }
+  }
+
+  void WritePlanes(const Block<Real>& block, int pixel, int count) const {
     for (int channel = 0; channel < block.channels; ++channel) {
       const ChannelRule<Real> rule = region_.RuleOf(block.first_channel + channel);
       Convert(block.values + channel * block.channel_pitch, count, rule.scale, rule.bias,
@@ -143,7 +195,7 @@ class Writer {
   void WriteInterleaved(const Block<Real>& block, int pixel, int count) const {
     const int channels = block.channels;
     const int64_t index = region_.OutputIndex(pixel, 0);
-    const bool long_runs = block.pixel_pitch == channels || channels >= kLongPixel;
+    const bool long_runs = block.pixel_pitch == channels || channels >= kLongRun;
     if (block.pixel_pitch != 1 && region_.channel_rules == nullptr && long_runs) {
       const int run = block.pixel_pitch == channels ? count : 1;
       for (int64_t i = 0; i < count; i += run) {

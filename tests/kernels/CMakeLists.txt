@@ -8,7 +8,8 @@ gridsnip_library(test_backends
 gridsnip_test(kernels
   SOURCES
     cpu_threads_test.cc gradient_test.cc hard_cases_test.cc paths_test.cc plan_test.cc
-    public_data_test.cc ragged_test.cc rulebook_test.cc sample_test.cc sparse_conv_test.cc
+    public_data_test.cc ragged_test.cc rulebook_test.cc sample_test.cc small_crops_test.cc
+    sparse_conv_test.cc
   LINK gridsnip::test_backends)
 
 # Apart from the rest, which must run where there is no libtorch.

@@ -59,6 +59,22 @@ TEST_P(PathsTest, TheShortcutReadsNothingPastANarrowSource) {
   EXPECT_TRUE(MatchesReference(call, Sample(call)));
 }
 
+// Pixels of every size from one byte up, which the CPU copies in overlapping pieces.
+TEST_P(PathsTest, NearestPixelsArriveWholeBesideFillAndPad) {
+  for (const KernelKey key : AllKernelKeys()) {
+    if (key.filter != Filter::kNearest) continue;
+    for (const int64_t channels : {1, 2, 3, 4, 5, 8, 15, 16, 33, 67}) {
+      Call call = BoxesAtTheCorners(key, channels, Layout::kChannelsLast);
+      call.regions = {8, 6, 21, 13, -3.3, -2.1, 33.2, 22.7, 27.1, 17.2, 30, 20};
+      call.shape = {3, 4};
+      call.options.padding = Padding::kZeros;
+      call.options.size = std::vector<Size>{{7, 19}, {23, 29}, {3, 3}};
+      call.options.pad = 5;
+      EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+    }
+  }
+}
+
 // One plane takes the shortcut, and many do not.
 TEST_P(PathsTest, APlaneHasTheSameBitsAloneAndAmongOthers) {
   for (const KernelKey key : AllKernelKeys()) {
