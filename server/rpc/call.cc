@@ -58,7 +58,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   }
 
   void OnReply() override {
-    if (message_.Length() <= kSmallMessageBytes) {
+    if (message_.Length() <= kSmallMessageBytes && !resources_.IsStopping()) {
       return StartWriteAndFinish(&message_, {}, grpc::Status::OK);
     }
     TimeTransfer();
@@ -66,10 +66,11 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   }
 
   // A write fails only once the call has ended, and then no status is sent.
-  void OnWriteDone(bool /*ok*/) override {
+  void OnWriteDone(bool ok) override {
     timer_.reset();
     message_.Clear();
-    linger_.Finish(*this, grpc::Status::OK, resources_.is_stopping);
+    linger_.OnWriteDone(ok);
+    linger_.Finish(*this, grpc::Status::OK);
   }
 
   // Sends no initial metadata, which would stop gRPC's clients from retrying.
@@ -93,7 +94,7 @@ class Call final : public grpc::ServerGenericBidiReactor, public Exchange {
   std::optional<int64_t> declared_bytes_;
   Claim seat_;
   std::optional<TransferTimer> timer_;
-  Linger linger_;
+  Linger linger_{resources_, context_};
 };
 
 }  // namespace

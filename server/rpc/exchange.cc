@@ -103,18 +103,28 @@ void Exchange::Submit(const absl::Status& decoded) {
 
 void Exchange::OnResult(absl::StatusOr<JobResult> result) {
   if (!result.ok()) return Fail(result.status());
+  if (result->batch_size == 1) return Reply(*std::move(result));
+  // Sending a reply takes longer than a small job does, so a batch's are sent side by side.
+  // The server may be gone before `Run` returns, hence the copy.
+  auto(resources_.grpc_threads)->Run([this, result = *std::move(result)] mutable {
+    Reply(std::move(result));
+  });
+}
+
+void Exchange::Reply(JobResult result) {
   // Nobody would learn the handle.
-  if (handler_->result_place().storage == Storage::kResident && Abandoned(result->ended)) {
+  if (handler_->result_place().storage == Storage::kResident && Abandoned(result.ended)) {
+    result.output = {};
     return Fail(AbandonedStatus(*this));
   }
-  memory_.ShrinkTo(kCallBytes + handler_->operation().BookkeepingBytes() + result->output.bytes);
-  delivery_->Receive(std::move(result->output), std::move(memory_));
+  memory_.ShrinkTo(kCallBytes + handler_->operation().BookkeepingBytes() + result.output.bytes);
+  delivery_->Receive(std::exchange(result.output, {}), std::move(memory_));
   const CallStats stats{.device = resources_.engine.device().description().name,
-                        .batch_size = result->batch_size,
+                        .batch_size = result.batch_size,
                         .receive = received_ - arrived_,
                         .prepare = prepared_ - received_,
-                        .queue = result->started - prepared_,
-                        .run = result->ended - result->started};
+                        .queue = result.started - prepared_,
+                        .run = result.ended - result.started};
   const absl::Status status = handler_->Reply(*delivery_, stats, envelope_, message_);
   if (!status.ok()) return Fail(status);
   resources_.metrics.RecordReply(IndexOf(method_), stats);

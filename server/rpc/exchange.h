@@ -45,6 +45,7 @@ class Exchange : public Submission {
   void Stage();
   void Submit(const absl::Status& decoded);
   void OnResult(absl::StatusOr<JobResult> result) final;
+  void Reply(JobResult result);
 
   void Continue(void (Exchange::*step)(), bool quick);
   // Without waiting.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 
@@ -12,6 +13,7 @@
 #include "gridsnip/server/rpc/callers.h"
 #include "gridsnip/server/rpc/methods.h"
 #include "gridsnip/server/store/store.h"
+#include "grpc/event_engine/event_engine.h"
 #include "oneapi/tbb/global_control.h"
 #include "oneapi/tbb/info.h"
 #include "oneapi/tbb/task_arena.h"
@@ -21,6 +23,9 @@ namespace gridsnip::server {
 // What all calls share.
 struct Resources {
   static constexpr int64_t kFewestSeats = 64;
+  static constexpr auto kNever = std::chrono::system_clock::time_point::max();
+
+  [[nodiscard]] bool IsStopping() const { return stops_at.load() != kNever; }
 
   const ServerOptions options;
   Engine engine;
@@ -47,8 +52,12 @@ struct Resources {
   tbb::task_arena workers{tbb::info::default_concurrency(), /*reserved_slots=*/0,
                           tbb::task_arena::priority::normal, tbb::task_arena::leave_policy::fast};
 
+  const std::shared_ptr<grpc_event_engine::experimental::EventEngine> grpc_threads =
+      grpc_event_engine::experimental::GetDefaultEventEngine();
+
   RequestMetrics metrics{MethodNames()};
-  std::atomic<bool> is_stopping = false;
+  // When the calls that are left will be cancelled.
+  std::atomic<std::chrono::system_clock::time_point> stops_at = kNever;
   std::atomic<int64_t> requests = 0;
   std::atomic<int64_t> refusals = 0;
   std::atomic<int64_t> abandoned = 0;

@@ -61,10 +61,10 @@ class GrpcServer final : public Server {
   ~GrpcServer() override {
     if (server_ == nullptr) return;
     TurnHealthRed();
-    resources_.is_stopping = true;
-    operations_.Drain();
     const absl::Time deadline = absl::Now() + absl::Seconds(resources_.options.drain_seconds);
-    server_->Shutdown(absl::ToChronoTime(deadline));
+    resources_.stops_at = absl::ToChronoTime(deadline);
+    operations_.Drain();
+    server_->Shutdown(resources_.stops_at.load());
     LOG_IF(WARNING, absl::Now() >= deadline)
         << "cancelled the calls that had not finished in time (--drain-seconds)";
   }

@@ -136,6 +136,7 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
     unsent_bytes_ -= sent.Length();
     writing_ = false;
     timer_.reset();
+    linger_.OnWriteDone(ok);
     if (!ok) Break();
     Advance();
   }
@@ -175,13 +176,11 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
       StartWrite(&unsent_.front());
     }
     if (writing_ && !timer_ && unsent_bytes_ > kSmallMessageBytes) {
-      has_sent_much_ = true;
       timer_.emplace(context_, absl::Seconds(resources_.options.transfer_seconds));
     }
     if (ending_ && running_.empty() && !writing_) {
       finished_ = true;
-      linger_.Finish(*this, FinalStatus(context_, *ending_),
-                     resources_.is_stopping && has_sent_much_ && !broken_);
+      linger_.Finish(*this, FinalStatus(context_, *ending_));
     }
   }
 
@@ -201,8 +200,7 @@ class Streams::Stream final : public grpc::ServerGenericBidiReactor {
   std::deque<grpc::ByteBuffer> unsent_ ABSL_GUARDED_BY(mutex_);
   int64_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<TransferTimer> timer_ ABSL_GUARDED_BY(mutex_);
-  bool has_sent_much_ ABSL_GUARDED_BY(mutex_) = false;
-  Linger linger_ ABSL_GUARDED_BY(mutex_);
+  Linger linger_ ABSL_GUARDED_BY(mutex_){resources_, context_};
   // From the start of a read until its request is sized.
   bool reading_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
@@ -217,7 +215,7 @@ grpc::ServerGenericBidiReactor* Streams::Start(const Method& method,
   auto* stream = new Stream(*this, method, context);
   absl::MutexLock lock(mutex_);
   open_.insert(stream);
-  stream->Open(resources_.is_stopping ? Stopping() : absl::OkStatus());
+  stream->Open(resources_.IsStopping() ? Stopping() : absl::OkStatus());
   return stream;
 }
 
