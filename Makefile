@@ -137,11 +137,13 @@ lint-python: build-python
 	.env/python/bin/python -m mypy \
 	  $(call files,'*.py' ':!tests') tests/python/typed_usage.py
 
+# GCC searches its own prefix, so CMake leaves that out of the commands.
 lint-tidy:
 	$(install) test
 	$(configure) test
 	cmake --build --preset test --target gridsnip_proto echo_proto
-	run-clang-tidy -p build -quiet -hide-progress -source-filter '(?!.*\.(cu|pb\.cc)$$)'
+	run-clang-tidy -p build -quiet -hide-progress -source-filter '(?!.*\.(cu|pb\.cc)$$)' \
+	  -extra-arg=-idirafter$(CURDIR)/.env/build/include
 
 format:
 	@clang-format -i $(cxx_files)
