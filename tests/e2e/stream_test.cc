@@ -123,19 +123,20 @@ TEST_P(StreamTest, AStoppingServerEndsAnIdleStreamAsRetryable) {
   server.reset();
 }
 
-TEST_P(StreamTest, AStoppingServersLastReplyArrivesWhole) {
+TEST(StreamOverTcpTest, AStoppingServersLastReplyArrivesWhole) {
+  ASSERT_OK_AND_ASSIGN(const auto server, ServerProcess::Start());
   const Relay slow_network(server->address(), absl::Milliseconds(1));
   RawCall stream(slow_network.address(), {kStreamMethod});
   // Flow control holds most of this reply back until it is read.
   stream.Write(Envelope(1, BoxesRequest(1, {40, 60}, 6, {1000, 1000})));
-  ASSERT_TRUE(AwaitCounters(client, [](const auto& now) { return now.launches == 1; }));
+  ASSERT_TRUE(
+      AwaitCounters(Client(server->address()), [](const auto& now) { return now.launches == 1; }));
   std::future<int> exit_status =
       std::async(std::launch::async, [&] { return server->Stop(SIGTERM); });
   ASSERT_TRUE(server->AwaitOutput("stopping"));
   EXPECT_GT(stream.Read().value_or("").size(), 18'000'000);
   EXPECT_THAT(stream.Finish(), FailsWith(absl::StatusCode::kUnavailable, "the server is stopping"));
   EXPECT_EQ(exit_status.get(), 0) << server->Output();
-  server.reset();
 }
 
 TEST_P(StreamTest, AClientGoesOnAfterItsServerWasKilled) {
