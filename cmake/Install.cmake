@@ -20,8 +20,9 @@ endfunction()
 
 gridsnip_install_part(core
   TARGETS gridsnip_core
-  HEADERS core/element_type.h core/image_options.h core/names.h core/sample_options.h
-          core/status_macros.h core/strides.h core/tensor.h core/torch_types.h core/voxel_options.h)
+  HEADERS core/element_type.h core/image_options.h core/names.h core/parallel_for.h
+          core/sample_options.h core/status_macros.h core/strides.h core/tensor.h core/torch_types.h
+          core/voxel_options.h)
 
 set(parts "")
 if(GRIDSNIP_KERNELS)

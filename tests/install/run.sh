@@ -65,7 +65,7 @@ for part; do
     options+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
   done
   "$cmake" -S "$here/project" -B "$work/$part" -C "$build/tests/install/tools.cmake" \
-    --no-warn-unused-cli "${options[@]}"
+    -Wno-unused-cli "${options[@]}"
   "$cmake" --build "$work/$part"
   "$work/$part/my_program" "$address"
 done
