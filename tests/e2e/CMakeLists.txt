@@ -5,7 +5,7 @@ gridsnip_library(server_process
 add_dependencies(gridsnip_server_process gridsnip-server)
 
 gridsnip_library(test_calls
-  SOURCES dense_conv.cc http.cc raw_buffer.cc raw_call.cc relay.cc requests.cc
+  SOURCES dense_conv.cc http.cc raw_buffer.cc raw_call.cc requests.cc tcp_relay.cc
   PUBLIC gridsnip::client gridsnip::codecs gridsnip::proto gridsnip::test_support)
 
 gridsnip_test(e2e

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "gridsnip/tests/e2e/relay.h"
 #include "gridsnip/tests/e2e/requests.h"
 #include "gridsnip/tests/e2e/server_fixture.h"
+#include "gridsnip/tests/e2e/tcp_relay.h"
 
 namespace gridsnip::testing {
 namespace {
@@ -88,7 +88,7 @@ TEST_P(ProcessTest, ASecondServerOnThePortRefusesToStart) {
 TEST_P(ProcessTest, AnInterruptLetsAcceptedCallsFinish) {
   // Most of its reply is still in the server's socket when the last byte is written.
   const SampleRequest request = BoxesRequest(1, {40, 60}, 1, {570, 570});
-  const Relay slow_network(server->address(), absl::Milliseconds(5));
+  const TcpRelay slow_network(server->address(), absl::Milliseconds(5));
   RawCall call(slow_network.address(), {});
   ASSERT_TRUE(AwaitCounters(client, [](const auto& now) { return now.requests == 1; }));
   std::future<int> exit_status =

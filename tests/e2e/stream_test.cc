@@ -7,7 +7,7 @@
 #include "gridsnip/proto/common.h"
 #include "gridsnip/proto/convert.h"
 #include "gridsnip/tests/e2e/local_fixture.h"
-#include "gridsnip/tests/e2e/relay.h"
+#include "gridsnip/tests/e2e/tcp_relay.h"
 
 namespace gridsnip::testing {
 namespace {
@@ -125,7 +125,7 @@ TEST_P(StreamTest, AStoppingServerEndsAnIdleStreamAsRetryable) {
 
 TEST(StreamOverTcpTest, AStoppingServersLastReplyArrivesWhole) {
   ASSERT_OK_AND_ASSIGN(const auto server, ServerProcess::Start());
-  const Relay slow_network(server->address(), absl::Milliseconds(1));
+  const TcpRelay slow_network(server->address(), absl::Milliseconds(1));
   RawCall stream(slow_network.address(), {kStreamMethod});
   // Flow control holds most of this reply back until it is read.
   stream.Write(Envelope(1, BoxesRequest(1, {40, 60}, 6, {1000, 1000})));

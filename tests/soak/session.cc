@@ -9,7 +9,7 @@
 #include "absl/time/clock.h"
 #include "gridsnip/core/status_macros.h"
 #include "gridsnip/tests/e2e/raw_call.h"
-#include "gridsnip/tests/e2e/relay.h"
+#include "gridsnip/tests/e2e/tcp_relay.h"
 #include "gridsnip/tests/soak/bad_requests.h"
 
 namespace gridsnip::soak {
@@ -141,7 +141,7 @@ void Session::Cancel() {
 // The client connects again by itself, so the call must succeed.
 absl::Status Session::Disconnect() {
   const std::string& address = target_.tcp_address;
-  testing::Relay relay(address);
+  testing::TcpRelay relay(address);
   Route route = route_;
   route.address = relay.address();
   // The first attempt could write a shared result while that of the second is checked.

@@ -11,13 +11,13 @@ namespace gridsnip::testing {
 
 // Carries one connection at a time from a loopback port of its own to another, and breaks it on
 // request as a network would: in mid-message, with a reset and no goodbye.
-class Relay {
+class TcpRelay {
  public:
   // It rests for `pause` after each 64 KiB or less.
-  explicit Relay(const std::string& server_address, absl::Duration pause = {});
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay();
+  explicit TcpRelay(const std::string& server_address, absl::Duration pause = {});
+  TcpRelay(const TcpRelay&) = delete;
+  TcpRelay& operator=(const TcpRelay&) = delete;
+  ~TcpRelay();
 
   // Cuts once, when that many more bytes have passed in both directions together.
   void CutAfter(int64_t bytes) { bytes_left_ = bytes; }

@@ -1,4 +1,4 @@
-#include "gridsnip/tests/e2e/relay.h"
+#include "gridsnip/tests/e2e/tcp_relay.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
@@ -35,7 +35,7 @@ int AbruptSocket() {
 
 }  // namespace
 
-Relay::Relay(const std::string& server_address, absl::Duration pause)
+TcpRelay::TcpRelay(const std::string& server_address, absl::Duration pause)
     : server_port_(std::stoi(server_address.substr(server_address.rfind(':') + 1))),
       pause_(pause),
       listener_(AbruptSocket()) {
@@ -44,21 +44,21 @@ Relay::Relay(const std::string& server_address, absl::Duration pause)
   PCHECK(bind(listener_, AsGeneric(address), size) == 0 && listen(listener_, 4) == 0 &&
          getsockname(listener_, AsGeneric(address), &size) == 0);
   address_ = absl::StrCat("127.0.0.1:", ntohs(address.sin_port));
-  thread_ = std::thread(&Relay::Serve, this);
+  thread_ = std::thread(&TcpRelay::Serve, this);
 }
 
-Relay::~Relay() {
+TcpRelay::~TcpRelay() {
   shutdown(listener_, SHUT_RDWR);
   thread_.join();
   close(listener_);
 }
 
-void Relay::Serve() {
+void TcpRelay::Serve() {
   for (int client = 0; (client = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
     const int server = AbruptSocket();
     sockaddr_in address = Loopback(server_port_);
     if (connect(server, AsGeneric(address), sizeof address) == 0) {
-      const std::jthread replies(&Relay::Pump, this, server, client);
+      const std::jthread replies(&TcpRelay::Pump, this, server, client);
       Pump(client, server);
     }
     close(server);
@@ -66,7 +66,7 @@ void Relay::Serve() {
   }
 }
 
-void Relay::Pump(int from, int to) {
+void TcpRelay::Pump(int from, int to) {
   std::array<char, kBufferBytes> buffer;
   for (int64_t size = 0; (size = recv(from, buffer.data(), buffer.size(), 0)) > 0;) {
     const int64_t allowed = std::clamp<int64_t>(bytes_left_.fetch_sub(size), 0, size);
