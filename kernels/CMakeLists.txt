@@ -4,7 +4,8 @@ gridsnip_library(kernels
   SOURCES
     crop_sizes.cc fault.cc launch_tables.cc option_checks.cc region_indices.cc sample_plan.cc
     ragged_plan.cc rulebook_plan.cc sparse_conv_plan.cc
-    cpu/ragged.cc cpu/rulebook.cc cpu/sample.cc cpu/sample_backward.cc cpu/sparse_conv.cc
+    cpu/ragged.cc cpu/region_order.cc cpu/rulebook.cc cpu/sample.cc cpu/sample_backward.cc
+    cpu/sparse_conv.cc
   PUBLIC gridsnip::core absl::function_ref
   PRIVATE absl::random_random hwy::hwy hwy::hwy_contrib)
 

@@ -1,6 +1,7 @@
 #include "gridsnip/kernels/launch_tables.h"
 
 #include <cstring>
+#include <utility>
 
 #include "gridsnip/kernels/region.h"
 
@@ -84,19 +85,25 @@ void LaunchTables::Add(const SampleTask& task, const Tiling& tiling,
   std::memcpy(bytes_.data() + added_++ * sizeof(Job), &job, sizeof(Job));
 }
 
-void LaunchTables::ListTiles() {
-  if (added_ == 1 && !job(0).settings.packed) {
+void LaunchTables::ListTiles(absl::Span<const std::vector<int32_t>> orders) {
+  const auto is_ordered = [&](size_t index) { return !orders.empty() && !orders[index].empty(); };
+  if (added_ == 1 && !job(0).settings.packed && !is_ordered(0)) {
     tile_count_ = job(0).settings.regions * PartCount(job(0), SlotOf(job(0).settings, {}));
     return;
   }
   std::vector<Tile> tiles;
+  std::vector<std::pair<int32_t, int64_t>> parts_by_region;
   for (int32_t index = 0; index < static_cast<int32_t>(added_); ++index) {
-    const JobSettings& settings = job(index).settings;
-    const Placement* placements = job(index).placements.In(bytes_.data());
-    for (int32_t region = 0; region < settings.regions; ++region) {
-      const int64_t parts = PartCount(
-          job(index), SlotOf(settings, settings.packed ? placements[region] : Placement{}));
-      for (int32_t part = 0; part < parts; ++part) tiles.push_back({index, region, part});
+    const Job& own = job(index);
+    for (int32_t i = 0; i < own.settings.regions; ++i) {
+      const int32_t region = is_ordered(index) ? orders[index][i] : i;
+      const Slot slot = SlotOf(own.settings, PlacementOf(bytes_.data(), own, region));
+      parts_by_region.emplace_back(region, PartCount(own, slot));
+    }
+    // Regions vary fastest, as in `TileAt`.
+    for (int32_t part = 0; !parts_by_region.empty(); ++part) {
+      std::erase_if(parts_by_region, [&](const auto& entry) { return entry.second == part; });
+      for (const auto& [region, _] : parts_by_region) tiles.push_back({index, region, part});
     }
   }
   tile_count_ = static_cast<int64_t>(tiles.size());

@@ -21,7 +21,8 @@ class LaunchTables {
 
   // Call at most `job_count` times, then `ListTiles`.
   void Add(const SampleTask& task, const Tiling& tiling, const GradientTargets& gradients = {});
-  void ListTiles();
+  // `orders` may give the order of each job's regions. An empty one keeps theirs.
+  void ListTiles(absl::Span<const std::vector<int32_t>> orders = {});
 
   [[nodiscard]] absl::Span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] const Job& job(size_t index) const {

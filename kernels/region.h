@@ -116,6 +116,14 @@ struct Region {
   }
 };
 
+// Whether a sample's x depends only on its column, and its y only on its row.
+template <typename Real>
+GRIDSNIP_SHARED bool IsUpright(const Region<Real>& region) {
+  const Mapping<Real>& map = region.mapping;
+  return region.coordinates == nullptr && map.x.per_t == 0 && map.x.per_st == 0 &&
+         map.y.per_s == 0 && map.y.per_st == 0 && map.w.per_s == 0 && map.w.per_t == 0;
+}
+
 // The source that region number `region` names, or -1 if there is none such.
 GRIDSNIP_SHARED int SourceIndexOf(const std::byte* tables, const Job& job, int region) {
   if (const int32_t* planned = job.planned_indices.In(tables)) return planned[region];

@@ -127,6 +127,17 @@ GRIDSNIP_SHARED AxisTaps<Real, kFilter> TapsAlong(const Axis<Real>& axis, Paddin
   return taps;
 }
 
+// Of an upright region: those of one sample of a column of the crop, or of a row.
+template <Filter kFilter, typename Real>
+GRIDSNIP_SHARED AxisTaps<Real, kFilter> UprightTaps(const Region<Real>& region, bool across,
+                                                    int pixel, int sample) {
+  const Axis<Real>& axis = across ? region.x : region.y;
+  const Real at =
+      across ? Locate(region, 0, pixel, 0, sample).x : Locate(region, pixel, 0, sample, 0).y;
+  return TapsAlong<kFilter>(axis, region.padding, at,
+                            IsWithin(Lane<Real>(), at, axis.keep_low, axis.keep_high));
+}
+
 template <typename Real, Filter kFilter>
 struct Taps {
   AxisTaps<Real, kFilter> x;

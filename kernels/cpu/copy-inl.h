@@ -17,6 +17,7 @@
 
 #include "gridsnip/kernels/cpu/chunk.h"
 #include "gridsnip/kernels/cpu/lanes-inl.h"
+#include "hwy/cache_control.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
@@ -39,14 +40,26 @@ std::optional<ByteRows> RowsToCopy(const Region<Real>& region) {
   return ByteRows{source.row_stride * kSize, source.pixel_stride * kSize, kMost};
 }
 
+inline constexpr int kPixelsPerPrefetch = 8;
+
 // Lays `size` bytes from each offset back to back. The last piece may overlap the one before.
 template <int kPiece>
 HWY_NOINLINE void CopyInPieces(const void* source, absl::Span<const int32_t> offsets, int size,
                                void* output) {
   auto* HWY_RESTRICT to = static_cast<std::byte*>(output);
+  const auto* pixels = static_cast<const std::byte*>(source);
+  // The copies alone would wait for one cache line at a time.
+  for (size_t i = 0; i < offsets.size(); i += kPixelsPerPrefetch)
+    hwy::Prefetch(pixels + offsets[i]);
+  if (size == kPiece) {
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < offsets.size(); ++i)
+      std::memcpy(to + i * kPiece, pixels + offsets[i], kPiece);
+    return;
+  }
   const int last = size - kPiece;
   for (const int32_t offset : offsets) {
-    const std::byte* from = static_cast<const std::byte*>(source) + offset;
+    const std::byte* from = pixels + offset;
     for (int i = 0; kPiece > 1 && i < last; i += kPiece) std::memcpy(to + i, from + i, kPiece);
     std::memcpy(to + last, from + last, kPiece);
     to += size;

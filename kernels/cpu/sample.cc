@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "gridsnip/kernels/cpu/chunk.h"
+#include "gridsnip/kernels/cpu/region_order.h"
 #include "gridsnip/kernels/cpu/targets.h"
 #include "gridsnip/kernels/launch_tables.h"
 #include "hwy/aligned_allocator.h"
@@ -17,6 +19,7 @@
 #include "gridsnip/kernels/cpu/stack-inl.h"
 #include "gridsnip/kernels/cpu/store-inl.h"
 #include "gridsnip/kernels/cpu/taps-inl.h"
+#include "gridsnip/kernels/cpu/upright-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gridsnip::cpu::HWY_NAMESPACE {
@@ -71,18 +74,22 @@ class TileSampler {
   void Blend(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
-    const bool across =
+    const bool upright = upright_.Aim(region);
+    const bool interleaved =
         !byte_rows_ && region.source.channel_stride == 1 && region.channels > kFewChannels;
+    // Whether the sums are interleaved.
+    const bool across = upright || interleaved;
     const int pitch = across || channels > kFewChannels ? WholeVectors(channels) : kFewChannels;
     // Rows of pixels are blended, summed and transposed in whole vectors, from any start.
     const bool has_rows = !across || region.output_pixel_stride == 1;
     chunk_ = ChunkPixels(channels, across);
     if (has_rows) chunk_ = WholeVectors(chunk_);
     Reserve(int64_t{pitch} * (chunk_ + (has_rows ? kMaxLanes : 0)));
-    if (across) {
+    if (interleaved) {
       // A stack of interleaved pixels may be copied twice, and should stay in the cache throughout.
       stack_.Grow(chunk_ / 4);
-    } else if (channels <= kFewChannels || region.height * region.width < kFootprintPixels) {
+    } else if (!upright &&
+               (channels <= kFewChannels || region.height * region.width < kFootprintPixels)) {
       stack_.Grow(chunk_);
     }
     const Writer<Real> writer(region, spare_);
@@ -91,7 +98,9 @@ class TileSampler {
     ForEachChunk(region, tile, [&](int first, int count) HWY_ATTR {
       const Block<Real> sums = {scratch_.get(), across ? pitch : 1,
                                 across ? 1 : WholeVectors(count), tile.first_channel, channels};
-      if (across) {
+      if (upright) {
+        upright_.Blend(region, first, count, sums);
+      } else if (interleaved) {
         SumAcrossChannels(region, first, count, sums);
       } else {
         SumAcrossPixels(region, first, count, sums);
@@ -194,6 +203,7 @@ class TileSampler {
   Coordinates<Real> coordinates_;
   ChunkTaps<Real, kFilter> taps_;
   Footprint footprint_;
+  UprightBlender<Pixel, kFilter> upright_;
   hwy::AlignedFreeUniquePtr<Real[]> scratch_;
   // Holds samples until they are summed, and then serves the writer.
   Real* spare_ = nullptr;
@@ -255,10 +265,13 @@ bool IsWorthSharing(absl::Span<const SampleTask> tasks) {
 
 void Sample(absl::Span<const SampleTask> tasks, ParallelFor parallel_for) {
   LaunchTables tables(tasks.size());
+  std::vector<std::vector<int32_t>> orders;
   for (const SampleTask& task : tasks) {
-    if (task.plan->output_bytes > 0) tables.Add(task, TilingOf(*task.plan));
+    if (task.plan->output_bytes == 0) continue;
+    tables.Add(task, TilingOf(*task.plan));
+    orders.push_back(NeighboursTogether(tables, orders.size(), task.plan->key.source_type));
   }
-  tables.ListTiles();
+  tables.ListTiles(orders);
   if (tables.tile_count() == 0) return;
   const auto run = [&](int64_t begin, int64_t end) {
     HWY_DYNAMIC_DISPATCH(SampleTiles)(tasks[0].plan->key, tables, begin, end);

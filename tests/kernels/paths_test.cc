@@ -128,6 +128,32 @@ TEST_P(PathsTest, SupersampledBoxesOfManyPlanesMatchTheReferenceAtTheEdges) {
   }
 }
 
+// The CPU sorts these by their place, and blends them in bands of rows and in chunks that end
+// within a row. One box is too wide for that, and one lies outside.
+TEST_P(PathsTest, BoxesOfManyPlanesKeepTheirPlacesInAnyOrderOfWork) {
+  for (const KernelKey key : AllKernelKeys()) {
+    const bool packed = key.filter == Filter::kBicubic;
+    const Call call = {
+        .type = key.source_type,
+        .images = {RandomImage(key.source_type, {60, 400}, 21, Layout::kChannelsFirst),
+                   RandomImage(key.source_type, {30, 70}, 21, Layout::kChannelsFirst)},
+        .kind = RegionKind::kBoxes,
+        .shape = {6, 4},
+        .regions = {340.3, 40.1, 403.2, 62.7, 3.1,   2.2, 66.3,  9.1,  1.2,   1.3,  398.1, 30.2,
+                    -9.1,  -4.3, 20.2,  11.9, 90.25, 3.5, 99.25, 20.5, 100.7, 30.2, 9.1,   50.3},
+        .options = {.filter = key.filter,
+                    .padding = Padding::kZeros,
+                    .samples = 3,
+                    .size = std::vector<Size>{{21, 20}, {7, 7}, {5, 40}, {9, 3}, {2, 2}, {21, 21}},
+                    .packed = packed,
+                    .output_layout = packed ? Layout::kChannelsLast : Layout::kChannelsFirst,
+                    .fill = 11,
+                    .pad = 5},
+        .indices = {{0, 1, 0, 1, 1, 0}}};
+    EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+  }
+}
+
 // Small whole numbers at eighths of a pixel, so that every order of summing is exact.
 TEST_P(PathsTest, AGridsGradientIsTheSameFromPlanesAndFromInterleavedChannels) {
   constexpr int64_t kChannels = 150;
