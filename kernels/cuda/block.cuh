@@ -1,6 +1,7 @@
 // What a block learns about its tile before it starts.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "gridsnip/kernels/cuda/launch.h"
@@ -20,25 +21,61 @@ struct BlockWork {
   }
 };
 
-// `work` lies in shared memory. Every thread of the block calls this.
+// Starts to fetch a region's numbers, or the start of its grid. A warp calls this.
+template <typename Real>
+__device__ __forceinline__ void PrefetchRegion(const Job& job, int region) {
+  constexpr uint32_t kValuesEach = 16;
+  const JobSettings& settings = job.settings;
+  const int64_t values = settings.kind == RegionKind::kGrid
+                             ? int64_t{2} * settings.height * settings.width
+                             : settings.values_per_region;
+  if (job.regions == nullptr || values == 0) return;
+  const Real* value = static_cast<const Real*>(job.regions) + region * values +
+                      std::min<int64_t>(threadIdx.x % kWarp * kValuesEach, values - 1);
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(value));
+}
+
+// `work` lies in shared memory. Every thread of the block calls this. While it waits for the rest,
+// one thread calls `with_output(job)`, when only the region's output is known.
+template <typename Real, typename WithOutput>
+__device__ __forceinline__ void FindWork(const LaunchArguments& arguments, BlockWork<Real>& work,
+                                         WithOutput with_output) {
+  // Each part is a long chain of dependent steps, so each gets a warp.
+  const auto resolve = [&](const std::byte* tables, const Job& job, Tile tile) {
+    if (threadIdx.x == 0) ResolveMapping(tables, job, tile.region, work.region);
+    if (threadIdx.x == kWarp) ResolveSource(tables, job, tile.region, work.region);
+    if (threadIdx.x == 2 * kWarp) {
+      ResolveOutput(tables, job, tile.region, work.region);
+      work.range = RangeOf(job, work.region.slot, tile.part);
+      with_output(job);
+    }
+  };
+  if (arguments.uploaded == nullptr && arguments.tiles.offset == 0) {
+    // The only job is at a known place among the constants, which are the quickest to read.
+    const Job& job = *reinterpret_cast<const Job*>(arguments.tables);
+    const Tile tile = TileAt(arguments.tables, {}, blockIdx.x);
+    if (threadIdx.x >= 3 * kWarp) {
+      PrefetchRegion<Real>(job, tile.region);
+      if (threadIdx.x == 3 * kWarp) *reinterpret_cast<Job*>(work.job_words) = job;
+    }
+    resolve(arguments.tables, job, tile);
+  } else {
+    static_assert(sizeof(Job) <= kThreads * sizeof(uint32_t));
+    const std::byte* tables = arguments.uploaded != nullptr ? arguments.uploaded : arguments.tables;
+    const Tile tile = TileAt(tables, arguments.tiles, blockIdx.x);
+    if (threadIdx.x < sizeof(Job) / sizeof(uint32_t)) {
+      work.job_words[threadIdx.x] =
+          reinterpret_cast<const uint32_t*>(tables + tile.job * sizeof(Job))[threadIdx.x];
+    }
+    __syncthreads();
+    resolve(tables, work.job(), tile);
+  }
+  __syncthreads();
+}
+
 template <typename Real>
 __device__ __forceinline__ void FindWork(const LaunchArguments& arguments, BlockWork<Real>& work) {
-  static_assert(sizeof(Job) <= kThreads * sizeof(uint32_t));
-  const std::byte* tables = arguments.uploaded != nullptr ? arguments.uploaded : arguments.tables;
-  const Tile tile = TileAt(tables, arguments.tiles, blockIdx.x);
-  if (threadIdx.x < sizeof(Job) / sizeof(uint32_t)) {
-    work.job_words[threadIdx.x] =
-        reinterpret_cast<const uint32_t*>(tables + tile.job * sizeof(Job))[threadIdx.x];
-  }
-  __syncthreads();
-  // Each part is a long chain of dependent steps, so each gets a warp.
-  if (threadIdx.x == 0) ResolveMapping(tables, work.job(), tile.region, work.region);
-  if (threadIdx.x == kWarp) ResolveSource(tables, work.job(), tile.region, work.region);
-  if (threadIdx.x == 2 * kWarp) {
-    ResolveOutput(tables, work.job(), tile.region, work.region);
-    work.range = RangeOf(work.job(), work.region.slot, tile.part);
-  }
-  __syncthreads();
+  FindWork(arguments, work, [](const Job&) {});
 }
 
 // Keeps the compiler from moving reads of shared memory out of a loop, into registers that it then

@@ -13,17 +13,19 @@ __device__ __forceinline__ point::Point<Real> IndexOf(const Region<Real>& region
   return {point::ToIndex(d, region.x, at.x), point::ToIndex(d, region.y, at.y)};
 }
 
-// Whether the taps, and `kSpare` more columns to their right, are all in the source.
-template <Filter kFilter, int kSpare = 0, typename Real>
+// Whether the taps are all in the source.
+template <Filter kFilter, typename Real>
 __device__ __forceinline__ bool IsInner(const Region<Real>& region, point::Point<Real> index) {
   constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
-  return (index.x >= kMargin) & (index.x < region.x.last - (kMargin + kSpare)) &
-         (index.y >= kMargin) & (index.y < region.y.last - kMargin);
+  return (index.x >= kMargin) & (index.x < region.x.last - kMargin) & (index.y >= kMargin) &
+         (index.y < region.y.last - kMargin);
 }
 
 template <typename Real, Filter kFilter>
 struct InnerTaps {
   static constexpr int kSide = TapCount(kFilter);
+
+  InnerTaps() = default;
 
   // The weights come multiplied by `scale`.
   __device__ __forceinline__ explicit InnerTaps(point::Point<Real> index, Real scale = 1) {
@@ -32,7 +34,10 @@ struct InnerTaps {
     top = static_cast<int>(point::FirstTap<kFilter>(d, index.y));
 #pragma unroll
     for (int i = 0; i < kSide; ++i) {
-      const Real down = point::TapWeight<kFilter>(d, index.y - point::Floor(index.y), i) * scale;
+      const Real fraction = index.y - point::Floor(index.y);
+      const Real down = kFilter == Filter::kBilinear && i == 0
+                            ? scale - fraction * scale
+                            : point::TapWeight<kFilter>(d, fraction, i) * scale;
 #pragma unroll
       for (int j = 0; j < kSide; ++j) {
         weights[i][j] = down * point::TapWeight<kFilter>(d, index.x - point::Floor(index.x), j);

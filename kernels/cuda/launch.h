@@ -17,7 +17,23 @@ inline constexpr int kThreads = 4 * kWarp;
 constexpr bool HasCellPath(ElementType type) {
   return !IsFloating(type) || type == ElementType::kFloat32;
 }
-constexpr int CellRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
+// The threads that share a cell take its rows in turn, and each takes several at a step.
+inline constexpr int kCellLanes = 2;
+constexpr int StepRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
+
+// The most pixels of a tile that copies its window of the source, and the memory for that.
+inline constexpr int kWindowCells = 2 * kThreads;
+inline constexpr int kWindowBytes = 16 << 10;
+
+// Whether the job has enough planes to repay that, and writes them as they are.
+constexpr bool CopiesWindows(const Job& job, ElementType source_type) {
+  constexpr int kLeastChannels = 16;
+  const JobSettings& settings = job.settings;
+  const Tiling& tiling = job.tiling;
+  return tiling.channels >= kLeastChannels && tiling.cells <= kWindowCells && tiling.slices == 1 &&
+         tiling.lane_bits == 0 && settings.samples == 1 && job.channel_rules.offset == 0 &&
+         settings.output_type == source_type && IsFloating(source_type);
+}
 
 // The channels that a thread takes at once when there are many.
 inline constexpr int kWideGroup = 4;

@@ -14,11 +14,13 @@ namespace gridsnip::cuda {
 
 using Pixels = PixelTypes<__half, __nv_bfloat16>;
 
-// `from + steps * stride` in one instruction, where the compiler would take up to four.
+// `from + steps * stride` in one instruction. The compiler makes three of `mad.wide`.
 template <typename T>
 __device__ __forceinline__ T* Step(T* from, uint32_t stride, uint32_t steps = 1) {
   T* to;
-  asm("mad.wide.u32 %0, %1, %2, %3;"
+  asm("{.reg .u32 low, high; mov.b64 {low, high}, %3;"
+      " mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high;"
+      " mov.b64 %0, {low, high};}"
       : "=l"(to)
       : "r"(stride), "r"(steps * uint32_t{sizeof(T)}), "l"(from));
   return to;

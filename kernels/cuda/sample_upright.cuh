@@ -18,7 +18,8 @@ class UprightSampler {
   // These share a pixel.
   static constexpr int kLanes = 4;
   static constexpr int kStripColumns = kWarp / kLanes;
-  static constexpr int kChannels = 16;
+  static constexpr int kChannels = 8;
+  static constexpr int kLeastChannels = 16;
   static constexpr int kTaps = TapCount(kFilter);
 
  public:
@@ -26,7 +27,7 @@ class UprightSampler {
   static __device__ __forceinline__ bool Suits(const Region<Real>& region) {
     const Mapping<Real>& map = region.mapping;
     return region.coordinates == nullptr && region.source.pixel_stride == 1 &&
-           region.channels >= kChannels && region.samples_x * kTaps >= kLanes &&
+           region.channels >= kLeastChannels && region.samples_x * kTaps >= kLanes &&
            region.width <= kMostTaps / (region.samples_x * kTaps) &&
            region.height <= kMostTaps / (region.samples_y * kTaps) && map.x.per_t == 0 &&
            map.x.per_st == 0 && map.y.per_s == 0 && map.y.per_st == 0 && map.w.per_s == 0 &&
@@ -36,23 +37,26 @@ class UprightSampler {
   __device__ __forceinline__ void Run(const BlockWork<Real>& work) {
     const Region<Real>& region = work.region;
     const TileRange& range = work.range;
-    ListTaps</*kAcross=*/true>(region, across_);
-    ListTaps</*kAcross=*/false>(region, down_);
+    ListTaps(region);
     __syncthreads();
     const uint32_t width = region.slot.width;
     const uint32_t strips_across = DivideUp<uint32_t>(width, kStripColumns);
     const uint32_t top = range.first_cell / width;
-    const uint32_t strips = (DivideUp<uint32_t>(range.end_cell, width) - top) * strips_across;
+    const uint32_t rows = DivideUp<uint32_t>(range.end_cell, width) - top;
+    // With few channels, lower strips keep every warp busy.
+    const int depth = range.end_channel - range.first_channel > kChannels ? kLanes : kLanes / 2;
+    const uint32_t strips = DivideUp<uint32_t>(rows, depth) * strips_across;
     uint32_t strip = threadIdx.x / kWarp;
     for (int channel = range.first_channel; channel < range.end_channel; channel += kChannels) {
 #pragma unroll 1
       for (; strip < strips; strip += kThreads / kWarp) {
         RereadSharedMemory();
-        const int row = top + (strips_across == 1 ? strip : strip / strips_across);
+        const int band = strips_across == 1 ? strip : strip / strips_across;
         const int column =
-            (strip - (row - top) * strips_across) * kStripColumns + threadIdx.x % kWarp / kLanes;
+            (strip - band * strips_across) * kStripColumns + threadIdx.x % kWarp / kLanes;
         // The last channels overlap those before them, which get the same bits again.
-        SampleStrip(work, row, column, min(channel, region.channels - kChannels));
+        SampleStrip(work, top + band * depth, depth, column,
+                    min(channel, region.channels - kChannels));
       }
       strip -= strips;
     }
@@ -64,16 +68,19 @@ class UprightSampler {
     // Negative for one that has the fill value.
     int index;
   };
+  using Sums = Real[kChannels];
 
-  template <bool kAcross>
-  static __device__ __forceinline__ void ListTaps(const Region<Real>& region, Tap* list) {
-    const uint32_t samples = kAcross ? region.samples_x : region.samples_y;
-    const uint32_t count = samples * (kAcross ? region.width : region.height);
-    const Axis<Real>& axis = kAcross ? region.x : region.y;
+  // Half of the threads take each side.
+  __device__ __forceinline__ void ListTaps(const Region<Real>& region) {
+    const bool across = threadIdx.x < kThreads / 2;
+    const uint32_t samples = across ? region.samples_x : region.samples_y;
+    const uint32_t count = samples * (across ? region.width : region.height);
+    const Axis<Real>& axis = across ? region.x : region.y;
+    Tap* list = across ? across_ : down_;
 #pragma unroll 1
-    for (uint32_t n = threadIdx.x; n < count; n += kThreads) {
-      const Real at = kAcross ? point::Locate(region, 0, n / samples, 0, n % samples).x
-                              : point::Locate(region, n / samples, 0, n % samples, 0).y;
+    for (uint32_t n = threadIdx.x % (kThreads / 2); n < count; n += kThreads / 2) {
+      const Real at = across ? point::Locate(region, 0, n / samples, 0, n % samples).x
+                             : point::Locate(region, n / samples, 0, n % samples, 0).y;
       const bool kept = point::IsWithin(point::Lane<Real>(), at, axis.keep_low, axis.keep_high);
       const auto taps = point::TapsAlong<kFilter>(axis, region.padding, at, kept);
 #pragma unroll
@@ -83,65 +90,70 @@ class UprightSampler {
     }
   }
 
-  __device__ __forceinline__ void SampleStrip(const BlockWork<Real>& work, int row, int column,
-                                              int channel) const {
+  // Each of the lanes that share a column ends up with one of its rows, so that the pixels which
+  // the warp writes together lie side by side.
+  __device__ __forceinline__ void SampleStrip(const BlockWork<Real>& work, int top, int depth,
+                                              int column, int channel) const {
     const Region<Real>& region = work.region;
     const TileRange& range = work.range;
-    const int pixel = row * region.slot.width + column;
-    const bool in_tile =
-        column < region.slot.width && pixel >= range.first_cell && pixel < range.end_cell;
-    const bool in_crop = row < region.height && column < region.width;
-    Real sums[kChannels] = {};
-    if (in_tile && in_crop) AddTaps(region, row, column, channel, sums);
-    Exchange<kChannels / 2, 2>(sums);
-    Exchange<kChannels / 4, 1>(sums);
-    constexpr int kOwn = kChannels / kLanes;
-    const int first = channel + threadIdx.x % kLanes * kOwn;
-    RereadSharedMemory();
-    if (!in_tile) return;
-    Real own[kOwn];
-#pragma unroll
-    for (int k = 0; k < kOwn; ++k) own[k] = sums[k];
-    WriteGroup(region, {pixel, row, column, {first, 1, first + kOwn - 1}}, in_crop, own);
-  }
-
-  // This lane's share of a pixel's taps.
-  __device__ __forceinline__ void AddTaps(const Region<Real>& region, int row, int column,
-                                          int channel, Real (&sums)[kChannels]) const {
-    const SourceEntry& source = region.source;
+    const int own_row = top + threadIdx.x % kLanes;
+    Sums own = {};
     const int wide = region.samples_x * kTaps;
-    const int high = region.samples_y * kTaps;
-    const uint32_t plane = source.channel_stride;
-    const Pixel* first = static_cast<const Pixel*>(source.pixels) + uint64_t{plane} * channel;
 #pragma unroll 1
-    for (int j = threadIdx.x % kLanes; j < wide; j += kLanes) {
-      const Tap x = across_[column * wide + j];
+    for (int j = 0; j < wide; j += kLanes) {
+      const int tap = j + threadIdx.x % kLanes;
+      const bool has_tap = tap < wide && column < region.width;
+      const Tap x = across_[has_tap ? column * wide + tap : 0];
+      const SourceEntry source = region.source;
+      const Pixel* first =
+          Step(static_cast<const Pixel*>(source.pixels) + x.index, source.channel_stride, channel);
+      const int high = region.samples_y * kTaps;
+      const Tap* y = down_ + top * high;
 #pragma unroll 1
-      for (int i = 0; i < high; ++i) {
-        const Tap y = down_[row * high + i];
-        const Pixel* tap = Step(Step(first, x.index), source.row_stride, y.index);
-        const Real weight = y.weight * x.weight;
-        if ((x.index | y.index) < 0) {
+      for (int row = top, bottom = min(top + depth, region.height); row < bottom; ++row) {
+        Sums sums = {};
+        const Tap* end = y + high;
+#pragma unroll 1
+        do {
+          if ((x.index | y[0].index | y[kTaps - 1].index) >= 0) {
+            AddTaps<true>(region, source, first, x, y, sums);
+          } else {
+            AddTaps<false>(region, source, first, x, y, sums);
+          }
+        } while ((y += kTaps) < end);
 #pragma unroll
-          for (Real& sum : sums) sum = fma(weight, region.fill, sum);
-          continue;
-        }
-#pragma unroll
-        for (uint32_t k = 0; k < kChannels; ++k) {
-          sums[k] = fma(weight, Load<Real>(Step(tap, plane, k)), sums[k]);
+        for (int k = 0; k < kChannels; ++k) {
+          if (!has_tap) sums[k] = 0;
+          sums[k] += __shfl_xor_sync(~0U, sums[k], 2);
+          sums[k] += __shfl_xor_sync(~0U, sums[k], 1);
+          if (row == own_row) own[k] += sums[k];
         }
       }
     }
+    RereadSharedMemory();
+    const int pixel = own_row * region.slot.width + column;
+    if (own_row >= top + depth || column >= region.slot.width || pixel < range.first_cell ||
+        pixel >= range.end_cell) {
+      return;
+    }
+    WriteGroup(region, {pixel, own_row, column, {channel, 1, channel + kChannels - 1}},
+               own_row < region.height && column < region.width, own);
   }
 
-  // Of two lanes `kDistance` apart, each adds up one half of their 2 * `kHalf` sums.
-  template <int kHalf, int kDistance>
-  static __device__ __forceinline__ void Exchange(Real (&sums)[kChannels]) {
-    const bool upper = (threadIdx.x & kDistance) != 0;
+  template <bool kInside>
+  static __device__ __forceinline__ void AddTaps(const Region<Real>& region,
+                                                 const SourceEntry& source, const Pixel* first,
+                                                 Tap x, const Tap* y, Sums& sums) {
 #pragma unroll
-    for (int k = 0; k < kHalf; ++k) {
-      sums[k] = (upper ? sums[kHalf + k] : sums[k]) +
-                __shfl_xor_sync(~0U, upper ? sums[k] : sums[kHalf + k], kDistance);
+    for (int i = 0; i < kTaps; ++i) {
+      const Pixel* tap = Step(first, source.row_stride, y[i].index);
+#pragma unroll
+      for (uint32_t k = 0; k < kChannels; ++k) {
+        const Real value = kInside || (x.index | y[i].index) >= 0
+                               ? Load<Real>(k == 0 ? tap : Step(tap, source.channel_stride, k))
+                               : region.fill;
+        sums[k] = fma(y[i].weight * x.weight, value, sums[k]);
+      }
     }
   }
 

@@ -20,6 +20,22 @@ class SampleKernelTest : public BackendTest {
       EXPECT_EQ(result.fault.problem, Problem::kNone);
     }
   }
+
+  void ExpectTheSameBitsInALargeBatch(KernelKey key, std::vector<Call> calls) {
+    // Enough work to change the size of every tile in the launch.
+    calls.push_back({key.source_type,
+                     {{1, 1, 1, Layout::kChannelsLast, {1}}},
+                     RegionKind::kBoxes,
+                     {1, 4},
+                     {0, 0, 1, 1},
+                     {.filter = key.filter,
+                      .size = Size{GetParam() == "CUDA" ? 4000 : 100, 1000},
+                      .output_type = ElementType::kUint8}});
+    const std::vector<Result> together = SampleTogether(calls);
+    for (size_t i = 0; i + 1 < calls.size(); ++i) {
+      EXPECT_TRUE(together[i].bytes == Sample(calls[i]).bytes) << Describe(calls[i]);
+    }
+  }
 };
 GRIDSNIP_ON_EACH_BACKEND(SampleKernelTest);
 
@@ -36,19 +52,32 @@ TEST_P(SampleKernelTest, ACallHasTheSameBitsAloneAndInABatch) {
   for (const KernelKey key : AllKernelKeys()) {
     std::vector<Call> calls;
     for (uint64_t seed = 1000; seed < 1030; ++seed) calls.push_back(RandomCall(seed, key));
-    // Enough work to change the size of every tile in the launch.
-    calls.push_back({key.source_type,
-                     {{1, 1, 1, Layout::kChannelsLast, {1}}},
-                     RegionKind::kBoxes,
-                     {1, 4},
-                     {0, 0, 1, 1},
-                     {.filter = key.filter,
-                      .size = Size{GetParam() == "CUDA" ? 4000 : 100, 1000},
-                      .output_type = ElementType::kUint8}});
-    const std::vector<Result> together = SampleTogether(calls);
-    for (size_t i = 0; i + 1 < calls.size(); ++i) {
-      EXPECT_TRUE(together[i].bytes == Sample(calls[i]).bytes) << Describe(calls[i]);
+    ExpectTheSameBitsInALargeBatch(key, calls);
+  }
+}
+
+// In a large batch a GPU's threads walk down tall cells of an image, and its blocks copy windows of
+// many planes. The boxes lie inside, over two corners, outside, and over the whole source.
+TEST_P(SampleKernelTest, LargeTilesGiveTheSameBitsAtTheEdges) {
+  for (const KernelKey key : AllKernelKeys()) {
+    std::vector<Call> calls;
+    for (const int64_t channels : {1, 3, 4, 45}) {
+      const Layout layout = channels > 4 ? Layout::kChannelsFirst : Layout::kChannelsLast;
+      const Call call = {
+          key.source_type,
+          {{40, 48, channels, layout, RandomValues(4, key.source_type, channels * 40 * 48)}},
+          RegionKind::kRotatedBoxes,
+          {5, 5},
+          {24, 20, 22, 25, 9, 4, 3, 15, 11, -20, 43, 36, 14,
+           12, 3,  70, 9,  5, 5, 0, 24, 20, 48,  40, 0},
+          {.filter = key.filter,
+           .size = std::vector<Size>{{37, 19}, {8, 9}, {21, 19}, {3, 3}, {30, 5}},
+           .fill = 7,
+           .pad = 3}};
+      EXPECT_TRUE(MatchesReference(call, Sample(call))) << Describe(call);
+      calls.push_back(call);
     }
+    ExpectTheSameBitsInALargeBatch(key, calls);
   }
 }
 
