@@ -117,8 +117,10 @@ Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
     return SizeTiles(plan, BackwardShape(plan), items_in_launch);
   }
   const int samples = job.samples == kAutoSamples ? 2 : job.samples;
+  // Supersampled regions, as in RoIAlign, were measured to be faster in thinner tiles.
+  const int most_channels = samples == 1 ? 128 : 64;
   return {.cells = std::max(MergedSamples(plan.key.filter) / (samples * samples), 1),
-          .channels = DivideUp(job.channels, DivideUp(job.channels, kMostChannels)),
+          .channels = DivideUp(job.channels, DivideUp(job.channels, most_channels)),
           .merges_taps = true};
 }
 

@@ -7,7 +7,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "gridsnip/kernels/cuda/block.cuh"
-#include "gridsnip/kernels/cuda/pixels.cuh"
+#include "gridsnip/kernels/cuda/gradient.cuh"
 #include "gridsnip/kernels/gradient.h"
 
 namespace gridsnip::cuda {
@@ -27,8 +27,14 @@ class MergedScatter {
         (work.range.end_cell - work.range.first_cell) * region.samples_y * region.samples_x;
     for (int first = 0; first < samples; first += kSamplesEach * kThreads) {
       const int targets = ListTerms(work, first, samples);
-      Pixels::Floating(region.output_type, [&]<typename Output>() { Add<Output>(work, targets); });
-      __syncthreads();
+      for (int channel = work.range.first_channel; channel < work.range.end_channel;
+           channel += kMergedGroup) {
+        const ChannelGroup channels = {channel, 1, work.range.end_channel - 1};
+        Stage(work, channels);
+        __syncthreads();
+        Add(work, channels, targets);
+        __syncthreads();
+      }
     }
   }
 
@@ -65,7 +71,7 @@ class MergedScatter {
                         [&](int i, int j, int64_t offset, bool inside) {
                           const int slot = n * kTaps + i * TapCount(kFilter) + j;
                           targets[slot] = inside ? offset : nowhere;
-                          terms[slot] = {taps.y.weight[i] * taps.x.weight[j], pixel};
+                          terms[slot] = {taps.y.weight[i] * taps.x.weight[j], sample / per_pixel};
                         });
     }
     Sort(sort_).Sort(targets, terms, 0, 32 - __clz(nowhere));
@@ -93,42 +99,50 @@ class MergedScatter {
     return runs;
   }
 
-  template <typename Output>
-  __device__ __forceinline__ void Add(const BlockWork<float>& work, uint32_t targets) const {
-    const Region<float>& region = work.region;
+  __device__ __forceinline__ void Stage(const BlockWork<float>& work, ChannelGroup channels) {
     const TileRange& range = work.range;
-    const int items = targets * DivideUp(range.end_channel - range.first_channel, kMergedGroup);
-    for (int item = threadIdx.x; item < items; item += kThreads) {
-      RereadSharedMemory();
-      const int run = item % targets;
-      const ChannelGroup channels = {
-          static_cast<int>(range.first_channel + item / targets * kMergedGroup), 1,
-          range.end_channel - 1};
-      const Output* planes[kMergedGroup];
-      ForEachRule<kMergedGroup>(region, channels, [&](int k, const ChannelRule<float>& rule) {
-        planes[k] =
-            static_cast<const Output*>(region.output) + region.OutputIndex(0, rule.destination);
-      });
-      float sums[kMergedGroup] = {};
-#pragma unroll 2
-      for (int i = starts_[run], end = starts_[run + 1]; i < end; ++i) {
-        const Term term = terms_[i];
-        const int64_t offset = int64_t{term.pixel} * region.output_pixel_stride;
+#pragma unroll 1
+    for (int pixel = threadIdx.x; pixel < range.end_cell - range.first_cell; pixel += kThreads) {
+      float incoming[kMergedGroup];
+      ReadIncoming(work.region, range.first_cell + pixel, channels, incoming);
 #pragma unroll
-        for (int k = 0; k < kMergedGroup; ++k) {
-          sums[k] = fma(term.weight, Load<float>(planes[k] + offset), sums[k]);
-        }
+      for (int k = 0; k < kMergedGroup; k += 4) {
+        incoming_[k / 4][pixel] = {incoming[k], incoming[k + 1], incoming[k + 2], incoming[k + 3]};
       }
-      const Strides strides = point::GradientStrides(region);
-      float* pixel = static_cast<float*>(work.job().gradients.sums) +
-                     region.source.gradient_offset + targets_[run] * strides.pixel;
-      __builtin_assume(__isGlobal(pixel));
-      ForEachRule<kMergedGroup>(region, channels, [&](int k, const ChannelRule<float>& rule) {
-        if (channels.Has(k)) atomicAdd(pixel + channels[k] * strides.channel, sums[k] * rule.scale);
-      });
     }
   }
 
+  __device__ __forceinline__ void Add(const BlockWork<float>& work, ChannelGroup channels,
+                                      int targets) const {
+    const Region<float>& region = work.region;
+    for (int run = threadIdx.x; run < targets; run += kThreads) {
+      RereadSharedMemory();
+      float sums[kMergedGroup] = {};
+#pragma unroll 1
+      for (int i = starts_[run], end = starts_[run + 1]; i < end; ++i) {
+        const Term term = terms_[i];
+#pragma unroll
+        for (int k = 0; k < kMergedGroup; k += 4) {
+          const float4 incoming = incoming_[k / 4][term.pixel];
+          sums[k] = fma(term.weight, incoming.x, sums[k]);
+          sums[k + 1] = fma(term.weight, incoming.y, sums[k + 1]);
+          sums[k + 2] = fma(term.weight, incoming.z, sums[k + 2]);
+          sums[k + 3] = fma(term.weight, incoming.w, sums[k + 3]);
+        }
+      }
+      const Strides strides = point::GradientStrides(region);
+      float* place = static_cast<float*>(work.job().gradients.sums) +
+                     region.source.gradient_offset + targets_[run] * strides.pixel +
+                     channels.first * strides.channel;
+#pragma unroll
+      for (int k = 0; k < kMergedGroup; ++k, place += strides.channel) {
+        __builtin_assume(__isGlobal(place));
+        if (channels.Has(k)) atomicAdd(place, sums[k]);
+      }
+    }
+  }
+
+  float4 incoming_[kMergedGroup / 4][MergedSamples(kFilter)];
   union {
     typename Sort::TempStorage sort_;
     Term terms_[kTerms];
