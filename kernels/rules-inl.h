@@ -89,6 +89,21 @@ GRIDSNIP_SHARED V FirstTap(D d, V centre) {
   return Sub(Floor(centre), Set(d, 1));
 }
 
+// The index of tap number `tap`. Outside the source, it stands for the fill value.
+template <Filter kFilter, class D, class V, typename Real>
+GRIDSNIP_SHARED V TapIndex(D d, const Axis<Real>& axis, Padding padding, V centre, int tap) {
+  const V index = Add(FirstTap<kFilter>(d, centre), Set(d, tap));
+  if (kFilter != Filter::kBicubic || padding == Padding::kZeros) return index;
+  return BringInside(d, axis, padding, index);
+}
+
+// Whether the taps around `centre` are sure to be in the source, where no padding rule applies.
+template <Filter kFilter, class D, class V, typename Real>
+GRIDSNIP_SHARED auto HasInnerTaps(D d, const Axis<Real>& axis, V centre) {
+  constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
+  return And(Ge(centre, Set(d, kMargin)), Lt(centre, Set(d, axis.last - kMargin)));
+}
+
 // The weight of tap number `tap`, for a centre that lies `fraction` past a pixel's.
 template <Filter kFilter, class D, class V>
 GRIDSNIP_SHARED V TapWeight(D d, V fraction, int tap) {

@@ -46,6 +46,7 @@ template <typename T> GRIDSNIP_SHARED T Abs(T a) { return std::fabs(a); }
 template <typename T> GRIDSNIP_SHARED T Floor(T a) { return std::floor(a); }
 template <typename T> GRIDSNIP_SHARED T Round(T a) { return std::rint(a); }
 template <typename T> GRIDSNIP_SHARED bool Ge(T a, T b) { return a >= b; }
+template <typename T> GRIDSNIP_SHARED bool Lt(T a, T b) { return a < b; }
 template <typename T> GRIDSNIP_SHARED bool Le(T a, T b) { return a <= b; }
 template <typename T> GRIDSNIP_SHARED T IfThenElseZero(bool mask, T a) { return mask ? a : 0; }
 GRIDSNIP_SHARED bool And(bool a, bool b) { return a && b; }
@@ -110,15 +111,11 @@ GRIDSNIP_SHARED AxisTaps<Real, kFilter> TapsAlong(const Axis<Real>& axis, Paddin
                                                   Real coordinate, bool kept) {
   const Lane<Real> d;
   const Real centre = FilterCentre<kFilter>(d, axis, padding, coordinate, kept);
-  const Real first = FirstTap<kFilter>(d, centre);
   AxisTaps<Real, kFilter> taps;
   taps.fraction = centre - Floor(centre);
   GRIDSNIP_UNROLL
   for (int i = 0; i < TapCount(kFilter); ++i) {
-    Real index = first + i;
-    if (kFilter == Filter::kBicubic && padding != Padding::kZeros) {
-      index = BringInside(d, axis, padding, index);
-    }
+    const Real index = TapIndex<kFilter>(d, axis, padding, centre, i);
     const Real limited = Limit(d, index, Real{0}, axis.last);
     taps.index[i] = static_cast<int>(limited);
     taps.weight[i] = TapWeight<kFilter>(d, taps.fraction, i);

@@ -31,10 +31,7 @@ class LaneTaps {
     const Lanes<Real> d;
     const V centre = FilterCentre<kFilter>(d, axis, padding, coordinate, kept);
     for (int tap = 0; tap < kTaps; ++tap) {
-      V index = hn::Add(FirstTap<kFilter>(d, centre), hn::Set(d, tap));
-      if (kFilter == Filter::kBicubic && padding != Padding::kZeros) {
-        index = BringInside(d, axis, padding, index);
-      }
+      const V index = TapIndex<kFilter>(d, axis, padding, centre, tap);
       const auto inside = hn::And(kept, IsWithin(d, index, Real{0}, axis.last));
       hn::StoreU(hn::IfThenElse(inside, index, hn::Set(d, -1)), d, indices_[tap]);
       hn::StoreU(TapWeight<kFilter>(d, hn::Sub(centre, hn::Floor(centre)), tap), d, weights_[tap]);
@@ -125,16 +122,13 @@ HWY_NOINLINE void FindTaps(const Region<Real>& region, const Coordinates<Real>& 
     auto centre_x = ToIndex(d, across, x);
     auto centre_y = ToIndex(d, down, y);
     const auto kept = IsKept(d, across, down, x, y);
-    constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
     const auto is_square = [&]() HWY_ATTR {
       if (kFilter == Filter::kNearest) {
         return hn::And(IsWithin(d, FirstTap<kFilter>(d, centre_x), Real{0}, across.last),
                        IsWithin(d, FirstTap<kFilter>(d, centre_y), Real{0}, down.last));
       }
-      return hn::And(
-          hn::And(hn::Ge(centre_x, hn::Set(d, kMargin)), hn::Ge(centre_y, hn::Set(d, kMargin))),
-          hn::And(hn::Lt(centre_x, hn::Set(d, across.last - kMargin)),
-                  hn::Lt(centre_y, hn::Set(d, down.last - kMargin))));
+      return hn::And(HasInnerTaps<kFilter>(d, across, centre_x),
+                     HasInnerTaps<kFilter>(d, down, centre_y));
     };
     auto square = hn::And(kept, is_square());
     if (HWY_UNLIKELY(!hn::AllTrue(d, square))) {

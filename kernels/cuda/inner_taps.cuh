@@ -16,9 +16,9 @@ __device__ __forceinline__ point::Point<Real> IndexOf(const Region<Real>& region
 // Whether the taps are all in the source.
 template <Filter kFilter, typename Real>
 __device__ __forceinline__ bool IsInner(const Region<Real>& region, point::Point<Real> index) {
-  constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
-  return (index.x >= kMargin) & (index.x < region.x.last - kMargin) & (index.y >= kMargin) &
-         (index.y < region.y.last - kMargin);
+  const point::Lane<Real> d;
+  return point::HasInnerTaps<kFilter>(d, region.x, index.x) &
+         point::HasInnerTaps<kFilter>(d, region.y, index.y);
 }
 
 template <typename Real, Filter kFilter>

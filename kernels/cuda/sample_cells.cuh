@@ -80,7 +80,7 @@ class CellSampler {
     const Window window(region.source);
     const Mapping<float> mapping = region.mapping;
     // A step that would pass the end of its slot moves up, and gives some pixels the same bits
-    // region.
+    // again.
     const int end =
         region.height == region.slot.height ? bottom : min(bottom, region.height - kStep + 1);
 #pragma unroll 1

@@ -25,13 +25,10 @@ class UprightSampler {
  public:
   // The order of the sums depends on this, so it asks nothing about the tile.
   static __device__ __forceinline__ bool Suits(const Region<Real>& region) {
-    const Mapping<Real>& map = region.mapping;
-    return region.coordinates == nullptr && region.source.pixel_stride == 1 &&
+    return IsUpright(region) && region.source.pixel_stride == 1 &&
            region.channels >= kLeastChannels && region.samples_x * kTaps >= kLanes &&
            region.width <= kMostTaps / (region.samples_x * kTaps) &&
-           region.height <= kMostTaps / (region.samples_y * kTaps) && map.x.per_t == 0 &&
-           map.x.per_st == 0 && map.y.per_s == 0 && map.y.per_st == 0 && map.w.per_s == 0 &&
-           map.w.per_t == 0;
+           region.height <= kMostTaps / (region.samples_y * kTaps);
   }
 
   __device__ __forceinline__ void Run(const BlockWork<Real>& work) {
@@ -75,14 +72,10 @@ class UprightSampler {
     const bool across = threadIdx.x < kThreads / 2;
     const uint32_t samples = across ? region.samples_x : region.samples_y;
     const uint32_t count = samples * (across ? region.width : region.height);
-    const Axis<Real>& axis = across ? region.x : region.y;
     Tap* list = across ? across_ : down_;
 #pragma unroll 1
     for (uint32_t n = threadIdx.x % (kThreads / 2); n < count; n += kThreads / 2) {
-      const Real at = across ? point::Locate(region, 0, n / samples, 0, n % samples).x
-                             : point::Locate(region, n / samples, 0, n % samples, 0).y;
-      const bool kept = point::IsWithin(point::Lane<Real>(), at, axis.keep_low, axis.keep_high);
-      const auto taps = point::TapsAlong<kFilter>(axis, region.padding, at, kept);
+      const auto taps = point::UprightTaps<kFilter>(region, across, n / samples, n % samples);
 #pragma unroll
       for (int i = 0; i < kTaps; ++i) {
         list[n * kTaps + i] = {taps.weight[i], taps.inside[i] ? taps.index[i] : -1};
