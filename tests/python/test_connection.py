@@ -47,7 +47,9 @@ def test_a_large_request_is_retried_five_times(connect, address):
     assert pickle.loads(pickle.dumps(caught.value)).args == ("full",)
 
 
-@pytest.mark.parametrize("code", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED])
+@pytest.mark.parametrize(
+    "code", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN]
+)
 def test_a_reply_that_breaks_off_is_asked_for_twice_more(connect, address, image, code):
     attempts = []
 

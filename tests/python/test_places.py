@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import gridsnip
+import grpc
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -107,6 +108,26 @@ def test_concurrent_calls_upload_only_what_is_lost_and_only_once(image, style):
     with real_server() as real, relay(real, count) as address, ThreadPoolExecutor(12) as pool:
         asyncio.run(run(address))
     assert len(uploads) == 3
+
+
+def test_a_recovery_outlasts_replies_that_break_off(connect, image):
+    copies = []
+
+    def break_off(method, request, context):
+        if method == "Copy":
+            copies.append(request)
+            # After the upload: the first try of the probe, and that of the second upload.
+            if len(copies) in (2, 4):
+                context.send_initial_metadata([])
+                context.abort(grpc.StatusCode.CANCELLED, "reset")
+
+    with real_server() as real, relay(real, break_off) as address:
+        client = connect(address)
+        page = client.upload(image)
+        lose(page)
+        eventually(lambda: counter(client, "resident_tensors") == 0)
+        assert_array_equal(client.sample(page, boxes=BOX), image[None, :6, :9])
+    assert len(copies) == 5
 
 
 def test_shared_arrays_travel_as_offsets(connect, address, random):

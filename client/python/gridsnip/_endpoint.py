@@ -24,8 +24,13 @@ _RETRIES = {
     "maxBackoff": "1s",
     "retryableStatusCodes": ["UNAVAILABLE"],
 }
-# The first two are what a proxy's reset of the stream becomes.
-_BROKEN = (grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNAVAILABLE)
+# The first three are what a proxy leaves when it resets the stream, or ends it with no status.
+_BROKEN = (
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.INTERNAL,
+    grpc.StatusCode.UNKNOWN,
+    grpc.StatusCode.UNAVAILABLE,
+)
 _SERVICE_CONFIG = {"methodConfig": [{"name": [{"service": _SERVICE}], "retryPolicy": _RETRIES}]}
 _OPTIONS = [
     ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),

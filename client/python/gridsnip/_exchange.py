@@ -9,13 +9,12 @@ from . import _arrays, _errors, _wire
 from ._arrays import Array
 from ._resident import Place, Resident
 from ._session import Session
-from ._steps import Call, Steps
+from ._steps import Call, Steps, answer
 from ._wire import Message
 
 TensorLike = ArrayLike | Resident
 
 _MOST_RECOVERIES = 3
-_MOST_RESENDS = 2
 
 
 def as_tensor(name: str, value: object, plain_type: DTypeLike | None = None) -> Array | Resident:
@@ -44,16 +43,6 @@ def set_values(message: Message, field: str, value: object, name: str = "") -> N
             setattr(message, field, numbers.tolist())
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name or field} cannot be {value!r}: {error}") from None
-
-
-def _answer(call: Call) -> Steps[bytes]:
-    for _ in range(_MOST_RESENDS):
-        try:
-            return bytes((yield call))
-        except _errors.Error as error:
-            if not error._broke_off:
-                raise
-    return bytes((yield call))
 
 
 class Exchange:
@@ -131,7 +120,7 @@ class Exchange:
             tensor.handle = resident._handle
         wire = _wire.serialize(self.request, self._payloads)
         self._call = Call(self._method, wire, self.own_replica)
-        self._reply = _wire.parse(f"{self._method}Response", (yield from _answer(self._call)))
+        self._reply = _wire.parse(f"{self._method}Response", (yield from answer(self._call)))
         return self._reply.message
 
     def _share(self, place: Message, array: Array) -> bool:

@@ -13,7 +13,7 @@ from typing_extensions import Self, TypeVar
 from . import _arrays, _errors, _wire
 from ._arrays import Array
 from ._endpoint import Endpoint
-from ._steps import Call, Steps
+from ._steps import Call, Steps, answer
 
 _RELEASE_SECONDS = 30
 _LONGEST_PARTING_SECONDS = 2
@@ -110,7 +110,8 @@ class Resident:
                 return
         try:
             if (yield from _is_missing(lost)):
-                self._replace(_wire.parse("CopyResponse", (yield upload)).message.tensor.handle)
+                reply = _wire.parse("CopyResponse", (yield from answer(upload)))
+                self._replace(reply.message.tensor.handle)
             recovery.succeeded = True
         finally:
             self._recovery = None
@@ -130,8 +131,9 @@ def _is_missing(handle: bytes) -> Steps[bool]:
     # NOT_FOUND does not say which of a request's handles is lost. Fetching none of the elements
     # moves no data, and is refused for its size only if the handle is known.
     nothing = _wire.new("Tensor", type="ELEMENT_TYPE_UINT8", shape=[0], handle=handle)
+    request = _wire.new("CopyRequest", tensor=nothing).SerializeToString()
     try:
-        yield Call("Copy", _wire.new("CopyRequest", tensor=nothing).SerializeToString(), True)
+        yield from answer(Call("Copy", request, own_replica=True))
     except _errors.NotFound:
         return True
     except _errors.InvalidArgument:

@@ -4,7 +4,11 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from . import _errors
+
 T = TypeVar("T")
+
+_MOST_RESENDS = 2
 
 
 @dataclass(frozen=True)
@@ -20,3 +24,14 @@ class Call:
 # Any other step is a function that blocks. It is given the seconds that are left.
 Step = Call | Callable[[float], object]
 Steps = Generator[Step, Any, T]
+
+
+def answer(call: Call) -> Steps[bytes]:
+    """The reply's bytes, asked for again if they break off."""
+    for _ in range(_MOST_RESENDS):
+        try:
+            return bytes((yield call))
+        except _errors.Error as error:
+            if not error._broke_off:
+                raise
+    return bytes((yield call))
