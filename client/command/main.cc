@@ -51,7 +51,6 @@ CLI::App& AddCommand(CLI::App& app, Text name, Text help, ServerArguments& serve
                       }
                       server.call.timeout = absl::Seconds(seconds);
                     });
-  AddTlsFlags(command, server.tls);
   return command;
 }
 
@@ -120,6 +119,11 @@ int Main(int argc, char** argv) {
   AddCommand(app, "info", "Show the server's device, limits and counters", server)
       .footer("")
       ->callback([&] { status = RunInfo(server); });
+
+  TlsFlags tls;
+  for (CLI::App* command : app.get_subcommands({})) tls.AddTo(*command);
+  // This runs before the subcommand's callback.
+  app.parse_complete_callback([&] { server.tls = tls.Load(); });
 
   try {
     app.parse(argc, argv);

@@ -196,9 +196,11 @@ int Main(int argc, char** argv) {
   AddTrafficFlags(app, arguments);
   AddLoadFlags(app, arguments.sweep);
   AddResultFlags(app, arguments);
-  command::AddTlsFlags(app, arguments.sweep.run.route.tls);
+  command::TlsFlags tls;
+  tls.AddTo(app);
   try {
     app.parse(argc, argv);
+    arguments.sweep.run.route.tls = tls.Load();
     Complete(app, arguments);
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);

@@ -229,6 +229,10 @@ TEST_F(Command, InfoDescribesTheServerOrSaysHowToStartOne) {
   ExpectFailure("info", 1, "start one with");
 }
 
+TEST_F(Command, HelpListsTheTlsFlagsUnderAPlainHeading) {
+  EXPECT_THAT(Succeeds("sample --help").out, HasSubstr("\nTLS:\n"));
+}
+
 TEST(Deadline, EndsACallThatIsNeverAnswered) {
   const int silent = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
