@@ -1,7 +1,5 @@
 #include "gridsnip/client/command/arguments.h"
 
-#include <set>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -44,29 +42,6 @@ std::vector<Path> InputPaths(const RequestArguments& arguments) {
   inputs.insert(inputs.end(), {arguments.regions, arguments.counts.value_or(""),
                                arguments.indices.value_or(""), arguments.sizes.value_or("")});
   return inputs;
-}
-
-absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
-  std::error_code missing;
-  std::set<Path> real_inputs;
-  for (const Path& input : inputs) real_inputs.insert(canonical(input, missing));
-  for (const Path& output : outputs) {
-    if (real_inputs.contains(canonical(output, missing)) && !missing) {
-      return InFile(output, Invalid("the output would replace this input"));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
-  std::set<Path> seen;
-  for (const Path& path : outputs) {
-    if (path.extension() != ".npy") return InFile(path, Invalid("expected a name ending in .npy"));
-    if (std::error_code ignored; !seen.insert(absolute(path, ignored).lexically_normal()).second) {
-      return InFile(path, Invalid("two results would be written to this file"));
-    }
-  }
-  return CheckAreNoInputs(inputs, outputs);
 }
 
 absl::Status NameInput(const RequestArguments& arguments, const absl::Status& failure) {

@@ -40,12 +40,6 @@ absl::StatusOr<SampleRequest> ReadRequest(const RequestArguments& arguments);
 // The files that the request is read from.
 std::vector<Path> InputPaths(const RequestArguments& arguments);
 
-// INVALID_ARGUMENT when one of `outputs` is the same file as one of `inputs`.
-absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
-
-// The same, and also unless `outputs` are different names that end in .npy.
-absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
-
 // `failure`, with the file's name added where it speaks of one of the sources, or the regions.
 absl::Status NameInput(const RequestArguments& arguments, const absl::Status& failure);
 

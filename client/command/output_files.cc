@@ -46,6 +46,29 @@ bool IsCropName(const Path& path) {
 
 }  // namespace
 
+absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
+  std::error_code missing;
+  std::set<Path> real_inputs;
+  for (const Path& input : inputs) real_inputs.insert(canonical(input, missing));
+  for (const Path& output : outputs) {
+    if (real_inputs.contains(canonical(output, missing)) && !missing) {
+      return InFile(output, Invalid("the output would replace this input"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
+  std::set<Path> seen;
+  for (const Path& path : outputs) {
+    if (path.extension() != ".npy") return InFile(path, Invalid("expected a name ending in .npy"));
+    if (std::error_code ignored; !seen.insert(absolute(path, ignored).lexically_normal()).second) {
+      return InFile(path, Invalid("two results would be written to this file"));
+    }
+  }
+  return CheckAreNoInputs(inputs, outputs);
+}
+
 Path SizesPath(const Path& array) { return Path(array).replace_extension(".sizes.npy"); }
 
 absl::StatusOr<std::string> WriteArray(const Path& path, const SampleRequest& request,
@@ -107,12 +130,6 @@ absl::Status WriteFolder(const Path& folder, const SampleReply& reply) {
     if (error) return InFile(path, absl::ErrnoToStatus(error.value(), "cannot remove an old crop"));
   }
   return absl::OkStatus();
-}
-
-absl::Status WritePicture(const Path& path, Picture picture) {
-  OutputFiles files;
-  GRIDSNIP_RETURN_IF_ERROR(AddTensor(files, path, std::move(picture).ToTensor()));
-  return files.Commit();
 }
 
 }  // namespace gridsnip::command

@@ -3,10 +3,15 @@
 
 #include "absl/status/status.h"
 #include "gridsnip/client/command/files.h"
-#include "gridsnip/client/command/picture.h"
 #include "gridsnip/proto/calls.h"
 
 namespace gridsnip::command {
+
+// INVALID_ARGUMENT when one of `outputs` is the same file as one of `inputs`.
+absl::Status CheckAreNoInputs(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
+
+// The same, and also unless `outputs` are different names that end in .npy.
+absl::Status CheckArrayPaths(const std::vector<Path>& inputs, const std::vector<Path>& outputs);
 
 // "crops.sizes.npy" for "crops.npy".
 Path SizesPath(const Path& array);
@@ -16,7 +21,7 @@ Path SizesPath(const Path& array);
 absl::StatusOr<std::string> WriteArray(const Path& path, const SampleRequest& request,
                                        const SampleReply& reply);
 
-// One .npy file for each of `arrays`.
+// One file for each of `arrays`: a .npy or a PNG, as its name says.
 absl::Status WriteArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays);
 
 // The crops that an earlier run left in `folder`.
@@ -25,7 +30,5 @@ std::vector<Path> EarlierCrops(const Path& folder);
 // Writes crop_0000.png and so on, or .npy files where a PNG cannot hold the crops, in place of the
 // earlier crops.
 absl::Status WriteFolder(const Path& folder, const SampleReply& reply);
-
-absl::Status WritePicture(const Path& path, Picture picture);
 
 }  // namespace gridsnip::command

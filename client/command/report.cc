@@ -25,11 +25,6 @@ void ReportCall(std::string_view action, int64_t count, std::string_view noun,
       ToDoubleMilliseconds(stats.run));
 }
 
-void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
-                absl::Duration elapsed) {
-  ReportCall(action, request.regions.shape[0], RegionNoun(request.kind), stats, elapsed);
-}
-
 void ReportArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays) {
   for (size_t i = 0; i < paths.size(); ++i) {
     absl::PrintF("Wrote %s: %s %s\n", Printable(paths[i].native()), Name(arrays[i].type),

@@ -19,8 +19,6 @@ std::string_view RegionNoun(RegionKind kind);
 // "<action> 12 regions on <device> in 3.1 ms", and where the server's time went.
 void ReportCall(std::string_view action, int64_t count, std::string_view noun,
                 const CallStats& stats, absl::Duration elapsed);
-void ReportCall(std::string_view action, const SampleRequest& request, const CallStats& stats,
-                absl::Duration elapsed);
 
 // The name, type and shape of each array that was written.
 void ReportArrays(const std::vector<Path>& paths, const std::vector<Tensor>& arrays);

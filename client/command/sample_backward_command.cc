@@ -41,7 +41,8 @@ absl::Status RunSampleBackward(const ServerArguments& server,
   const absl::Time start = absl::Now();
   absl::StatusOr<SampleBackwardReply> reply = client.SampleBackward(request, server.call);
   if (!reply.ok()) return NameInput(arguments.forward, reply.status());
-  ReportCall("Differentiated", request.forward, reply->stats, absl::Now() - start);
+  ReportCall("Differentiated", request.forward.regions.shape[0], RegionNoun(request.forward.kind),
+             reply->stats, absl::Now() - start);
   ReportDegenerate(reply->degenerate);
 
   std::vector<Tensor> gradients = std::move(reply->source_gradients);

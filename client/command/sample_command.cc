@@ -73,7 +73,7 @@ absl::StatusOr<Sampled> SampleFiles(const Client& client, const CallOptions& cal
       sections = OutlineRegions(request, *reply, PicturesOf(views), sections[0].crops);
     }
     GRIDSNIP_ASSIGN_OR_RETURN(Picture sheet, DrawContactSheet(sections));
-    GRIDSNIP_RETURN_IF_ERROR(WritePicture(arguments.out, std::move(sheet)));
+    GRIDSNIP_RETURN_IF_ERROR(WriteArrays({arguments.out}, {std::move(sheet).ToTensor()}));
   }
   return result;
 }
