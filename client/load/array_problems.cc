@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "gridsnip/client/rounding.h"
+
 namespace gridsnip::load {
 namespace {
 
@@ -101,11 +103,8 @@ std::vector<float> Convolve(const std::vector<float>& features, const std::vecto
 }
 
 Tensor AsFloat16(Shape shape, const std::vector<float>& values) {
-  std::vector<_Float16> halves(values.size());
-  std::ranges::transform(values, halves.begin(), [](float v) { return static_cast<_Float16>(v); });
-  return {ElementType::kFloat16, std::move(shape),
-          absl::Cord(std::string(reinterpret_cast<const char*>(halves.data()),
-                                 halves.size() * sizeof(_Float16)))};
+  return RoundedTensor(ElementType::kFloat16, std::move(shape),
+                       std::vector<double>(std::from_range, values));
 }
 
 }  // namespace
