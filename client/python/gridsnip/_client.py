@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec
 import grpc
 from typing_extensions import Self
 
-from . import _sampling, _storage, _voxels
+from . import _ragged, _sampling, _storage, _voxels
 from ._endpoint import Channel, Endpoint, Pem
 from ._errors import Error
 from ._session import Session
@@ -102,7 +102,7 @@ class Client(_Base):
 
     sample = _blocking(_sampling.sample)
     sample_backward = _blocking(_sampling.sample_backward)
-    ragged_to_dense = _blocking(_voxels.ragged_to_dense)
+    ragged_to_dense = _blocking(_ragged.ragged_to_dense)
     build_rulebook = _blocking(_voxels.build_rulebook)
     sparse_conv = _blocking(_voxels.sparse_conv)
     upload = _blocking(_storage.upload)
@@ -134,7 +134,7 @@ class AsyncClient(_Base):
 
     sample = _asynchronous(_sampling.sample)
     sample_backward = _asynchronous(_sampling.sample_backward)
-    ragged_to_dense = _asynchronous(_voxels.ragged_to_dense)
+    ragged_to_dense = _asynchronous(_ragged.ragged_to_dense)
     build_rulebook = _asynchronous(_voxels.build_rulebook)
     sparse_conv = _asynchronous(_voxels.sparse_conv)
     upload = _asynchronous(_storage.upload)
