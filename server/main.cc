@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -7,6 +6,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "gridsnip/core/names.h"
 #include "gridsnip/server/open_device.h"
 #include "gridsnip/server/options.h"
 #include "gridsnip/server/serve.h"
@@ -38,8 +38,8 @@ int main(int argc, char** argv) {
   app.add_option_function<std::string>(
          "--jpeg-decoder",
          [&](const std::string& name) {
-           options.jpeg_decoder = static_cast<gridsnip::server::JpegBackend>(
-               std::ranges::find(kBackends, name) - kBackends.begin());
+           options.jpeg_decoder =
+               *gridsnip::ParseName<gridsnip::server::JpegBackend>("--jpeg-decoder", name);
          },
          "On a GPU; auto takes its JPEG hardware if it has that, else cuda")
       ->check(CLI::IsMember(std::vector<std::string>(kBackends.begin(), kBackends.end()))
