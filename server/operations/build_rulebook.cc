@@ -32,10 +32,6 @@ Job::Sizes BuildRulebookOperation::sizes() const {
           .work = call_.Lookups()};
 }
 
-bool BuildRulebookOperation::SharesLaunchWith(const Job& other) const {
-  return dynamic_cast<const BuildRulebookOperation*>(&other) != nullptr;
-}
-
 void BuildRulebookOperation::RunOnCpu(absl::Span<const JobMemory> batch) const {
   cpu::FindNeighbours(TasksOf<BuildRulebookOperation>(batch));
 }

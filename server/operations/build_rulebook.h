@@ -23,7 +23,6 @@ class BuildRulebookOperation : public Operation {
     return {.adopted_bytes = call_.CoordinatesBytes()};
   }
   Sizes sizes() const override;
-  bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;
 #ifdef GRIDSNIP_HAS_CUDA
   absl::Status EnqueueOnCuda(absl::Span<const JobMemory> batch, cuda::UploadTables upload,

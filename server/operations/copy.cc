@@ -34,10 +34,6 @@ Job::Sizes CopyOperation::sizes() const {
   return {.input_bytes = staging().bytes(), .output_bytes = bytes_};
 }
 
-bool CopyOperation::SharesLaunchWith(const Job& other) const {
-  return dynamic_cast<const CopyOperation*>(&other) != nullptr;
-}
-
 void CopyOperation::RunOnCpu(absl::Span<const JobMemory> batch) const {
   for (const JobMemory& one : batch) {
     const auto& job = static_cast<const CopyOperation&>(*one.job);

@@ -17,7 +17,6 @@ class CopyOperation : public Operation {
 
   int64_t BookkeepingBytes() const override { return 0; }
   Sizes sizes() const override;
-  bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;
 #ifdef GRIDSNIP_HAS_CUDA
   absl::Status EnqueueOnCuda(absl::Span<const JobMemory> batch, cuda::UploadTables upload,

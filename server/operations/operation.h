@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <typeinfo>
 #include <vector>
 
 #include "gridsnip/server/engine/job.h"
@@ -26,6 +27,10 @@ class Operation : public Job {
   // The host memory that it takes apart from its buffers.
   [[nodiscard]] virtual int64_t BookkeepingBytes() const = 0;
   [[nodiscard]] virtual Results::Needs ResultNeeds() const { return {}; }
+  // A subclass whose requests need different kernels overrides this.
+  [[nodiscard]] bool SharesLaunchWith(const Job& other) const override {
+    return typeid(other) == typeid(*this);
+  }
 
  private:
   Staging staging_;

@@ -72,10 +72,6 @@ Job::Sizes RaggedToDenseOperation::sizes() const {
           .stores_output_once = true};
 }
 
-bool RaggedToDenseOperation::SharesLaunchWith(const Job& other) const {
-  return dynamic_cast<const RaggedToDenseOperation*>(&other) != nullptr;
-}
-
 void RaggedToDenseOperation::RunOnCpu(absl::Span<const JobMemory> batch) const {
   cpu::RaggedToDense(TasksOf<RaggedToDenseOperation>(batch));
 }

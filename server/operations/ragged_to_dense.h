@@ -18,7 +18,6 @@ class RaggedToDenseOperation : public Operation {
 
   int64_t BookkeepingBytes() const override;
   Sizes sizes() const override;
-  bool SharesLaunchWith(const Job& other) const override;
   void RunOnCpu(absl::Span<const JobMemory> batch) const override;
 #ifdef GRIDSNIP_HAS_CUDA
   absl::Status EnqueueOnCuda(absl::Span<const JobMemory> batch, cuda::UploadTables upload,

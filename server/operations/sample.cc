@@ -20,7 +20,7 @@ SampleReply SampleOperation::MakeReply(Results& results) const {
                     .channels = plan.settings.channels,
                     .degenerate = plan.degenerate};
   if (plan.settings.kind != RegionKind::kPoints) {
-    reply.sizes.assign(call_.regions, {plan.settings.height, plan.settings.width});
+    reply.sizes.assign(plan.settings.regions, {plan.settings.height, plan.settings.width});
   }
   for (size_t i = 0; i < plan.placements.size(); ++i) {
     reply.sizes[i] = {plan.placements[i].height, plan.placements[i].width};

@@ -64,7 +64,6 @@ absl::StatusOr<SampleCall> SampleCall::Plan(SampleRequest request, const ServerL
     spec.parameters = parameters;
   }
   GRIDSNIP_ASSIGN_OR_RETURN(call.plan, PlanSample(spec, KernelLimits(limits)));
-  call.regions = spec.regions_shape[0];
   call.regions_per_source = RegionsPerSource(spec);
   return call;
 }

@@ -15,7 +15,6 @@ namespace gridsnip::server {
 // A checked Sample request, as the forward and the backward job both need it.
 struct SampleCall {
   SamplePlan plan;
-  int64_t regions = 0;
   std::vector<int64_t> regions_per_source;
   std::vector<Input> images;
   std::optional<Input> coordinates;
