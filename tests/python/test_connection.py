@@ -54,9 +54,10 @@ def test_a_reply_that_breaks_off_is_asked_for_twice_more(connect, address, image
     attempts = []
 
     def break_off(method, request, context):
-        attempts.append(method)
+        # After the headers gRPC itself tries no more, unless the status overtakes them.
+        if "grpc-previous-rpc-attempts" not in dict(context.invocation_metadata()):
+            attempts.append(method)
         if len(attempts) != 3:
-            # After the headers, gRPC itself tries no more.
             context.send_initial_metadata([])
             context.abort(code, "reset")
 
