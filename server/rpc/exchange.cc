@@ -59,22 +59,28 @@ void Exchange::Plan() {
   const int64_t needed = StagedBytes() + request_bytes_ + staging.scratch_bytes();
   // One that holds memory must not wait for more.
   const bool may_wait = memory_.amount() == 0;
-  if (const absl::Status status = GrowTo(needed); !status.ok()) {
+  // Such a one was read outside the budget. It leaves room there for the next, if as large.
+  const int64_t unread =
+      may_wait && IsHuge() ? resources_.options.unsized_reads * request_bytes_ : 0;
+  const int64_t room = std::max(needed, std::min(needed + unread, limits().memory_bytes / 2));
+  if (const absl::Status status = GrowTo(room); !status.ok()) {
     if (!may_wait || !absl::IsUnavailable(status)) return Fail(status);
-    return caller_->memory.Wait(needed, cancelled, [this](std::optional<Claim> granted) {
+    return caller_->memory.Wait(room, cancelled, [this, needed](std::optional<Claim> granted) {
       if (granted) memory_ = *std::move(granted);
+      memory_.ShrinkTo(needed);
       // This may be deep inside gRPC, which has just let go of a reply.
       on_worker_ = false;
       Continue(&Exchange::Stage, /*quick=*/false);
     });
   }
+  if (may_wait) memory_.ShrinkTo(needed);
   OnSized(needed);
   Continue(&Exchange::Stage, /*quick=*/staging.IsQuick());
 }
 
 void Exchange::Stage() {
   // The next request is unbudgeted while it is read, so it waits for a huge one's bytes to go.
-  if (request_bytes_ < limits().memory_bytes / kHugeRequestsInBudget) turn_ = {};
+  if (!IsHuge()) turn_ = {};
   if (Abandoned(absl::Now())) return Fail(AbandonedStatus(*this));
   Operation& operation = handler_->operation();
   auto delivery = Delivery::Prepare(handler_->result_place(), operation, resources_);
@@ -160,6 +166,10 @@ absl::Status Exchange::GrowTo(int64_t bytes) {
   if (!memory) return NoRoom(limits());
   memory_ = *std::move(memory);
   return absl::OkStatus();
+}
+
+bool Exchange::IsHuge() const {
+  return request_bytes_ >= limits().memory_bytes / kHugeRequestsInBudget;
 }
 
 int64_t Exchange::StagedBytes() const {

@@ -51,6 +51,7 @@ class Exchange : public Submission {
   // Without waiting.
   absl::Status GrowTo(int64_t bytes);
   // What it holds from when its request is gone until it has run.
+  [[nodiscard]] bool IsHuge() const;
   [[nodiscard]] int64_t StagedBytes() const;
   [[nodiscard]] const ServerLimits& limits() const { return resources_.options.limits; }
 
