@@ -97,11 +97,12 @@ GRIDSNIP_SHARED V TapIndex(D d, const Axis<Real>& axis, Padding padding, V centr
   return BringInside(d, axis, padding, index);
 }
 
-// Whether the taps around `centre` are sure to be in the source, where no padding rule applies.
-template <Filter kFilter, class D, class V, typename Real>
+// Whether the taps around `centre`, and `kSpare` pixels after them, are sure to be in the source,
+// where no padding rule applies.
+template <Filter kFilter, int kSpare = 0, class D, class V, typename Real>
 GRIDSNIP_SHARED auto HasInnerTaps(D d, const Axis<Real>& axis, V centre) {
   constexpr Real kMargin = kFilter == Filter::kBicubic ? 1 : 0;
-  return And(Ge(centre, Set(d, kMargin)), Lt(centre, Set(d, axis.last - kMargin)));
+  return And(Ge(centre, Set(d, kMargin)), Lt(centre, Set(d, axis.last - (kMargin + kSpare))));
 }
 
 // The weight of tap number `tap`, for a centre that lies `fraction` past a pixel's.

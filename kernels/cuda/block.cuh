@@ -35,11 +35,9 @@ __device__ __forceinline__ void PrefetchRegion(const Job& job, int region) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(value));
 }
 
-// `work` lies in shared memory. Every thread of the block calls this. While it waits for the rest,
-// one thread calls `with_output(job)`, when only the region's output is known.
-template <typename Real, typename WithOutput>
-__device__ __forceinline__ void FindWork(const LaunchArguments& arguments, BlockWork<Real>& work,
-                                         WithOutput with_output) {
+// `work` lies in shared memory. Every thread of the block calls this.
+template <typename Real>
+__device__ __forceinline__ void FindWork(const LaunchArguments& arguments, BlockWork<Real>& work) {
   // Each part is a long chain of dependent steps, so each gets a warp.
   const auto resolve = [&](const std::byte* tables, const Job& job, Tile tile) {
     if (threadIdx.x == 0) ResolveMapping(tables, job, tile.region, work.region);
@@ -47,7 +45,6 @@ __device__ __forceinline__ void FindWork(const LaunchArguments& arguments, Block
     if (threadIdx.x == 2 * kWarp) {
       ResolveOutput(tables, job, tile.region, work.region);
       work.range = RangeOf(job, work.region.slot, tile.part);
-      with_output(job);
     }
   };
   if (arguments.uploaded == nullptr && arguments.tiles.offset == 0) {
@@ -71,11 +68,6 @@ __device__ __forceinline__ void FindWork(const LaunchArguments& arguments, Block
     resolve(tables, work.job(), tile);
   }
   __syncthreads();
-}
-
-template <typename Real>
-__device__ __forceinline__ void FindWork(const LaunchArguments& arguments, BlockWork<Real>& work) {
-  FindWork(arguments, work, [](const Job&) {});
 }
 
 // Keeps the compiler from moving reads of shared memory out of a loop, into registers that it then

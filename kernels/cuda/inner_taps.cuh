@@ -13,11 +13,11 @@ __device__ __forceinline__ point::Point<Real> IndexOf(const Region<Real>& region
   return {point::ToIndex(d, region.x, at.x), point::ToIndex(d, region.y, at.y)};
 }
 
-// Whether the taps are all in the source.
-template <Filter kFilter, typename Real>
+// Whether the taps, and `kSpare` more columns to their right, are all in the source.
+template <Filter kFilter, int kSpare = 0, typename Real>
 __device__ __forceinline__ bool IsInner(const Region<Real>& region, point::Point<Real> index) {
   const point::Lane<Real> d;
-  return point::HasInnerTaps<kFilter>(d, region.x, index.x) &
+  return point::HasInnerTaps<kFilter, kSpare>(d, region.x, index.x) &
          point::HasInnerTaps<kFilter>(d, region.y, index.y);
 }
 
@@ -34,10 +34,7 @@ struct InnerTaps {
     top = static_cast<int>(point::FirstTap<kFilter>(d, index.y));
 #pragma unroll
     for (int i = 0; i < kSide; ++i) {
-      const Real fraction = index.y - point::Floor(index.y);
-      const Real down = kFilter == Filter::kBilinear && i == 0
-                            ? scale - fraction * scale
-                            : point::TapWeight<kFilter>(d, fraction, i) * scale;
+      const Real down = point::TapWeight<kFilter>(d, index.y - point::Floor(index.y), i) * scale;
 #pragma unroll
       for (int j = 0; j < kSide; ++j) {
         weights[i][j] = down * point::TapWeight<kFilter>(d, index.x - point::Floor(index.x), j);

@@ -21,7 +21,7 @@ bool SuitsCells(const SampleTask& task) {
   const int channels = plan.settings.channels;
   const int64_t crop_pixels = int64_t{plan.settings.height} * plan.settings.width;
   if (!HasCellPath(plan.key.source_type) || channels == 2 || channels > 4 ||
-      plan.settings.height < StepRows(plan.key.filter) * kCellLanes ||
+      plan.settings.height < CellRows(plan.key.filter) ||
       !std::in_range<int32_t>(crop_pixels * channels * ElementSize(plan.output_type))) {
     return false;
   }
@@ -56,9 +56,7 @@ Tiling ItemShape(const SamplePlan& plan, int group, int source_lanes) {
 Tiling ForwardShape(const SampleTask& task) {
   const SamplePlan& plan = *task.plan;
   if (!SuitsCells(task)) return ItemShape(plan, kWideGroup, /*source_lanes=*/4);
-  return {.cell_rows = StepRows(plan.key.filter) * kCellLanes,
-          .lane_bits = std::countr_zero<unsigned>(kCellLanes),
-          .group = plan.settings.channels};
+  return {.cell_rows = CellRows(plan.key.filter), .group = plan.settings.channels};
 }
 
 Tiling BackwardShape(const SamplePlan& plan) {
@@ -77,20 +75,12 @@ Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) 
   constexpr int kMostItems = 2048;
   constexpr int kCellsBeforeChannels = 256;
   const JobSettings& job = plan.settings;
-  int budget =
+  const int budget =
       static_cast<int>(std::clamp<int64_t>(items_in_launch / kTilesWanted, kThreads, kMostItems)) >>
       shape.lane_bits;
   const auto even_share = [](int total, int most) {
     return DivideUp(total, DivideUp(total, most));
   };
-  const int step = shape.cell_rows;
-  if (step > 1) {
-    // A taller cell spreads the cost of starting it.
-    const int depth =
-        even_share(DivideUp(job.height, step), budget / (kThreads >> shape.lane_bits));
-    shape.cell_rows *= depth;
-    budget /= depth;
-  }
   // Packed crops have no common slot: the greatest height and width may belong to different ones.
   const auto cells = static_cast<int>(
       std::min(int64_t{DivideUp(job.height, shape.cell_rows)} * job.width, kMaxCropPixels));
@@ -109,6 +99,7 @@ Tiling SizeTiles(const SamplePlan& plan, Tiling shape, int64_t items_in_launch) 
 Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
   // Enough channels to repay the sort.
   constexpr int kLeastChannels = 16;
+  constexpr int kMostChannels = 64;
   const SamplePlan& plan = *task.forward.plan;
   const JobSettings& job = plan.settings;
   // Merging changes the rounding with the tile, which the repeatable mode cannot have.
@@ -117,10 +108,8 @@ Tiling BackwardTiling(const GradientTask& task, int64_t items_in_launch) {
     return SizeTiles(plan, BackwardShape(plan), items_in_launch);
   }
   const int samples = job.samples == kAutoSamples ? 2 : job.samples;
-  // Supersampled regions, as in RoIAlign, were measured to be faster in thinner tiles.
-  const int most_channels = samples == 1 ? 128 : 64;
   return {.cells = std::max(MergedSamples(plan.key.filter) / (samples * samples), 1),
-          .channels = DivideUp(job.channels, DivideUp(job.channels, most_channels)),
+          .channels = DivideUp(job.channels, DivideUp(job.channels, kMostChannels)),
           .merges_taps = true};
 }
 

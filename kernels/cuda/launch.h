@@ -17,9 +17,7 @@ inline constexpr int kThreads = 4 * kWarp;
 constexpr bool HasCellPath(ElementType type) {
   return !IsFloating(type) || type == ElementType::kFloat32;
 }
-// The threads that share a cell take its rows in turn, and each takes several at a step.
-inline constexpr int kCellLanes = 2;
-constexpr int StepRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
+constexpr int CellRows(Filter filter) { return filter == Filter::kBicubic ? 2 : 4; }
 
 // The most pixels of a tile that copies its window of the source, and the memory for that.
 inline constexpr int kWindowCells = 2 * kThreads;

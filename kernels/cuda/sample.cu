@@ -14,20 +14,20 @@ namespace {
 
 // Caps the registers of a thread.
 template <typename Pixel, Filter kFilter>
-constexpr int kBlocksPerMultiprocessor = kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4
-                                         : std::is_integral_v<Pixel>                       ? 6
-                                                                                           : 8;
+constexpr int kBlocksPerMultiprocessor = kFilter == Filter::kBicubic || sizeof(Pixel) == 8 ? 4 : 8;
 
 template <typename Pixel, Filter kFilter>
-__device__ __forceinline__ void SampleTile(const BlockWork<RealFor<Pixel>>& work,
-                                           const CellOutputs& outputs, ElementType type) {
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFilter>)
+    SampleKernel(const __grid_constant__ LaunchArguments arguments, ElementType type) {
+  __shared__ BlockWork<RealFor<Pixel>> work;
+  FindWork(arguments, work);
   const Tiling& tiling = work.job().tiling;
   if constexpr (std::is_integral_v<Pixel> || std::is_same_v<Pixel, float>) {
     static_assert(HasCellPath(ElementTypeOf<Pixel>()));
     if (tiling.cell_rows > 1) {
-      if (tiling.group == 1) return CellSampler<Pixel, kFilter, 1>::Run(work, outputs);
-      if (tiling.group == 4) return CellSampler<Pixel, kFilter, 4>::Run(work, outputs);
-      return CellSampler<Pixel, kFilter, 3>::Run(work, outputs);
+      if (tiling.group == 1) return CellSampler<Pixel, kFilter, 1>::Run(work);
+      if (tiling.group == 3) return CellSampler<Pixel, kFilter, 3>::Run(work);
+      return CellSampler<Pixel, kFilter, 4>::Run(work);
     }
   }
   if constexpr (!std::is_integral_v<Pixel> && kFilter == Filter::kBilinear) {
@@ -38,19 +38,6 @@ __device__ __forceinline__ void SampleTile(const BlockWork<RealFor<Pixel>>& work
     if (CopiesWindows(work.job(), type) && PlaneSampler<Pixel, kFilter>().Run(work)) return;
   }
   VisitGroup<kWideGroup>(tiling, [&]<int kGroup>() { SampleItems<Pixel, kFilter, kGroup>(work); });
-}
-
-template <typename Pixel, Filter kFilter>
-__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Pixel, kFilter>)
-    SampleKernel(const __grid_constant__ LaunchArguments arguments, ElementType type) {
-  __shared__ BlockWork<RealFor<Pixel>> work;
-  __shared__ CellOutputs outputs;
-  FindWork(arguments, work, [&](const Job& job) {
-    if constexpr (sizeof(Pixel) < 8) {
-      if (job.tiling.cell_rows > 1) outputs.Fill(work.region, kSumScale<Pixel>);
-    }
-  });
-  SampleTile<Pixel, kFilter>(work, outputs, type);
 }
 
 }  // namespace
@@ -66,7 +53,7 @@ absl::Status Sample(absl::Span<const SampleTask> tasks, UploadTables upload, cud
   for (const auto& [task, shape] : shapes) tables.Add(*task, SizeTiles(*task->plan, shape, items));
   tables.ListTiles();
   if (tables.tile_count() == 0) return absl::OkStatus();
-  GRIDSNIP_ASSIGN_OR_RETURN(LaunchArguments arguments, ArgumentsFor(tables, upload));
+  GRIDSNIP_ASSIGN_OR_RETURN(const LaunchArguments arguments, ArgumentsFor(tables, upload));
   const KernelKey key = tasks[0].plan->key;
   const auto kernel = Pixels::Any(key.source_type, [&]<typename Pixel>() {
     return VisitFilter(key.filter, [&]<Filter kFilter>() { return &SampleKernel<Pixel, kFilter>; });

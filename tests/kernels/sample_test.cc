@@ -56,8 +56,8 @@ TEST_P(SampleKernelTest, ACallHasTheSameBitsAloneAndInABatch) {
   }
 }
 
-// In a large batch a GPU's threads walk down tall cells of an image, and its blocks copy windows of
-// many planes. The boxes lie inside, over two corners, outside, and over the whole source.
+// In a large batch a GPU's blocks copy windows of many planes. The boxes lie inside, over two
+// corners, outside, and over the whole source.
 TEST_P(SampleKernelTest, LargeTilesGiveTheSameBitsAtTheEdges) {
   for (const KernelKey key : AllKernelKeys()) {
     std::vector<Call> calls;
