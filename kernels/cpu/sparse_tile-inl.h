@@ -103,7 +103,7 @@ class SparseTile {
         plan_(*task.plan),
         packed_(packed),
         pitch_(PaddedChannels<Real>(channels)),
-        room_(std::min(plan_.taps, kListedTaps) * rows + kLookahead + kMaxLanes),
+        room_(std::min(plan_.taps, kListedTaps) * rows + kMaxLanes),
         sums_(hwy::AllocateAligned<Real>(rows * pitch_)),
         lists_(hwy::AllocateAligned<int32_t>(2 * room_)),
         inputs_(lists_.get()),
@@ -117,7 +117,10 @@ class SparseTile {
       for (int t = 0; t < taps; ++t) {
         starts[t + 1] = ListPairs(first_tap + t, first_output, rows, starts[t]);
       }
-      std::fill_n(inputs_ + starts[taps], kLookahead, 0);
+      ahead_ = {
+          .end = starts[taps],
+          .uses = DivideUp<int64_t>(plan_.in_channels, kDepth) * DivideUp(channels, kPanel<Real>)};
+      FetchAhead(kLookahead * ahead_.uses);
       for (int t = 0; t < taps; ++t) {
         AddTap(first_tap + t, starts[t], starts[t + 1], first_channel, channels);
       }
@@ -128,7 +131,7 @@ class SparseTile {
  private:
   // Pairs are listed for many taps at once, so that features can be fetched ahead across taps.
   static constexpr int kListedTaps = 32;
-  static constexpr int kLookahead = 32;
+  static constexpr int kLookahead = 96;
   // The input channels for which a panel stays in the first-level cache.
   static constexpr int kDepth = 128;
 
@@ -165,13 +168,12 @@ class SparseTile {
     for (int64_t done = 0; done < in_channels; done += kDepth) {
       for (int column = 0; column < channels; column += kPanel<Real>) {
         const int width = PaddedChannels<Real>(std::min(kPanel<Real>, channels - column));
-        const Pass pass = {.features = static_cast<const Element*>(task_.features) + done,
-                           .filters = packed_ +
-                                      (first_channel + column) * plan_.taps * in_channels +
-                                      (tap * in_channels + done) * width,
-                           .sums = sums_.get() + column,
-                           .depth = static_cast<int>(std::min<int64_t>(kDepth, in_channels - done)),
-                           .fetch = column == 0};
+        const Pass pass = {
+            .features = static_cast<const Element*>(task_.features) + done,
+            .filters = packed_ + (first_channel + column) * plan_.taps * in_channels +
+                       (tap * in_channels + done) * width,
+            .sums = sums_.get() + column,
+            .depth = static_cast<int>(std::min<int64_t>(kDepth, in_channels - done))};
         AddPanel<kPanelVectors>(pass, width, begin, end);
       }
     }
@@ -183,8 +185,6 @@ class SparseTile {
     const Real* filters;
     Real* sums;
     int depth;
-    // Whether these features are read for the first time.
-    bool fetch;
   };
 
   template <int kVectors>
@@ -201,12 +201,12 @@ class SparseTile {
   template <int kRows, int kVectors>
   HWY_INLINE void AddRows(const Pass& pass, int first, int count) {
     const int64_t in_channels = plan_.in_channels;
+    FetchAhead(std::min(count, kRows));
     const Real* rows[kRows];
     Real* sums[kRows];
     HWY_UNROLL(8)
     for (int r = 0; r < kRows; ++r) {
       const int pair = first + std::min(r, count - 1);
-      if (pass.fetch) Fetch(pass.features + inputs_[pair + kLookahead] * in_channels, pass.depth);
       const Element* features = pass.features + inputs_[pair] * in_channels;
       if constexpr (std::is_same_v<Element, Real>) {
         rows[r] = features;
@@ -219,10 +219,17 @@ class SparseTile {
     MultiplyAdd<kRows, kVectors>(rows, pass.filters, pass.depth, sums);
   }
 
-  static HWY_INLINE void Fetch(const Element* row, int count) {
-    constexpr int kLine = 64 / sizeof(Element);
-    for (int i = 0; i < count; i += kLine) hwy::Prefetch(row + i);
-    hwy::Prefetch(row + count - 1);
+  // Keeps pace with the passes. Fetching all of a tap's features in its first would stall that.
+  HWY_INLINE void FetchAhead(int64_t uses) {
+    constexpr int kLine = kLineBytes / sizeof(Element);
+    const int64_t count = plan_.in_channels;
+    for (ahead_.owed += uses; ahead_.owed >= ahead_.uses && ahead_.next < ahead_.end;
+         ahead_.owed -= ahead_.uses) {
+      const Element* row =
+          static_cast<const Element*>(task_.features) + inputs_[ahead_.next++] * count;
+      for (int64_t i = 0; i < count; i += kLine) hwy::Prefetch(row + i);
+      hwy::Prefetch(row + count - 1);
+    }
   }
 
   void Finish(int64_t first_output, int rows, int64_t first_channel, int channels) {
@@ -255,6 +262,14 @@ class SparseTile {
   // For each listed pair, its input and where its output's sums start.
   int32_t* inputs_;
   int32_t* places_;
+  struct {
+    // The listed pairs whose features are yet to be fetched.
+    int next = 0;
+    int end = 0;
+    // How many passes use each pair, and the uses that no fetch has answered.
+    int64_t uses = 1;
+    int64_t owed = 0;
+  } ahead_;
   HWY_ALIGN Real widened_[8][kDepth];
 };
 
