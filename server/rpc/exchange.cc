@@ -100,7 +100,8 @@ void Exchange::Stage() {
 void Exchange::Submit(const absl::Status& decoded) {
   if (absl::IsInvalidArgument(decoded)) return Fail(decoded);
   if (!decoded.ok()) return Fail(resources_.engine.Diagnose(decoded));
-  memory_.ShrinkTo(StagedBytes());
+  // The heap keeps what the message took, so a queue of huge requests would outgrow the budget.
+  if (!IsHuge()) memory_.ShrinkTo(StagedBytes());
   prepared_ = absl::Now();
   Operation& operation = handler_->operation();
   resources_.engine.Submit(*this,
