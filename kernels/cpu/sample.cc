@@ -74,9 +74,12 @@ class TileSampler {
   void Blend(const Region<Real>& region, const TileRange& tile) {
     const int channels = tile.end_channel - tile.first_channel;
     byte_rows_ = ByteRowsOf<Pixel, kFilter>(region.source, region.channels);
-    const bool upright = upright_.Aim(region);
     const bool interleaved =
         !byte_rows_ && region.source.channel_stride == 1 && region.channels > kFewChannels;
+    const bool stacks = interleaved || region.channels <= kFewChannels ||
+                        region.height * region.width < kFootprintPixels;
+    // Not for one that may be stacked, or its bits would depend on the crop before it.
+    const bool upright = !stacks && upright_.Aim(region);
     // Whether the sums are interleaved.
     const bool across = upright || interleaved;
     const int pitch = across || channels > kFewChannels ? WholeVectors(channels) : kFewChannels;
@@ -85,13 +88,8 @@ class TileSampler {
     chunk_ = ChunkPixels(channels, across);
     if (has_rows) chunk_ = WholeVectors(chunk_);
     Reserve(int64_t{pitch} * (chunk_ + (has_rows ? kMaxLanes : 0)));
-    if (interleaved) {
-      // A stack of interleaved pixels may be copied twice, and should stay in the cache throughout.
-      stack_.Grow(chunk_ / 4);
-    } else if (!upright &&
-               (channels <= kFewChannels || region.height * region.width < kFootprintPixels)) {
-      stack_.Grow(chunk_);
-    }
+    // A stack of interleaved pixels may be copied twice, and should stay in the cache throughout.
+    if (stacks) stack_.Grow(interleaved ? chunk_ / 4 : chunk_);
     const Writer<Real> writer(region, spare_);
 
     if (byte_rows_) drift_ = DriftOf(region, *byte_rows_);

@@ -120,3 +120,29 @@ def test_each_image_has_its_own_scale(device):
         levels, boxes, "boxes", (2, 2), counts=torch.tensor([1, 1]), scales=[1 / 4, 1 / 8]
     )
     assert_close(crops, torch.cat([levels[0][..., 2:4, 2:4], levels[1][..., :2, 2:4]]))
+
+
+@pytest.mark.parametrize("size", [(2, 2), (7, 7)])
+def test_a_box_of_many_planes_has_the_same_bits_after_a_wide_one(device, size):
+    maps = [torch.randn(1, 16, 64, 400)]
+    boxes = torch.tensor([[1.3, 1.2, 390.1, 50.7], [10.3, 7.7, 15.9, 13.1]])
+    both = ops.crop(maps, boxes, "boxes", size, samples=2)
+    assert torch.equal(both[1:], ops.crop(maps, boxes[1:], "boxes", size, samples=2))
+
+
+@pytest.mark.parametrize("size", [(2, 2), (4, 8)])
+def test_a_view_whose_channels_overlap_its_columns(device, size):
+    view = torch.randn(4000).as_strided((1, 16, 3, 64), (0, 1, 64, 1))
+    boxes = torch.tensor([[30, 0, 32, 1.0], [11.5, 0.2, 14, 2.5]])
+    crops = [
+        ops.crop([maps], boxes, "boxes", size, samples=2, filter="bicubic")
+        for maps in (view, view.contiguous())
+    ]
+    assert_close(*crops)
+
+
+def test_boxes_of_many_planes_may_be_padded_very_wide(device):
+    maps, boxes = [torch.randn(1, 16, 20, 30)], torch.tensor([[3.1, 2.2, 25.3, 17.4]])
+    wide = ops.crop(maps, boxes, "boxes", (7, 7), samples=2, padded_width=65536)
+    assert_close(wide[..., :7], ops.crop(maps, boxes, "boxes", (7, 7), samples=2))
+    assert not wide[..., 7:].any()
