@@ -12,6 +12,7 @@
 #include "gridsnip/kernels/torch/arguments.h"
 #include "gridsnip/kernels/torch/autograd.h"
 #include "gridsnip/kernels/torch/primitives.h"
+#include "gridsnip/kernels/torch/typed_operator.h"
 
 namespace gridsnip::ops {
 namespace {
@@ -128,9 +129,8 @@ at::Tensor RoiAlign(const at::Tensor& input, const at::Tensor& boxes, at::IntArr
 }
 
 at::Tensor RegionCountsToIndices(const at::Tensor& counts, const c10::SymInt& total) {
-  static const auto op = c10::Dispatcher::singleton()
-                             .findSchemaOrThrow("gridsnip::region_counts_to_indices", "")
-                             .typed<at::Tensor(const at::Tensor&, c10::SymInt)>();
+  static const auto op =
+      FindTyped<at::Tensor(const at::Tensor&, c10::SymInt)>("gridsnip::region_counts_to_indices");
   return op.call(counts, total);
 }
 

@@ -179,7 +179,8 @@ std::tuple<at::Tensor, at::Tensor> SampleGradients(const CropArguments& argument
       grad_output.sizes() == forward.output_shape && grad_output.device() == call.device(),
       "grad_output has shape ", grad_output.sizes(), " on ", grad_output.device(), "; expected ",
       ShapeText(forward.output_shape), " on ", call.device());
-  const at::Tensor incoming = grad_output.to(ScalarTypeOf(forward.output_type)).contiguous();
+  const at::Tensor incoming =
+      DenseOn(call.device(), ScalarTypeOf(forward.output_type), grad_output);
 
   const auto allocate = [&](int64_t bytes, ElementType type) {
     return at::empty({bytes / ElementSize(type)},
@@ -202,7 +203,7 @@ at::Tensor ExpandCounts(const at::Tensor& counts, int64_t total) {
   CheckIntegers(counts, "counts");
   TORCH_CHECK_VALUE(total >= 0 && std::in_range<int32_t>(total), "total is ", total,
                     "; expected 0 to 2^31");
-  const at::Tensor dense = counts.to(at::kLong).contiguous();
+  const at::Tensor dense = DenseOn(counts.device(), at::kLong, counts);
   at::Tensor indices = at::empty({total}, dense.options());
   if (counts.is_cpu()) {
     std::ranges::copy(ValueOrThrow(CountsToIndices(
