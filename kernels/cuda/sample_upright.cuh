@@ -15,8 +15,6 @@ class UprightSampler {
   using Real = RealFor<Pixel>;
   // Along each side of a crop.
   static constexpr int kMostTaps = 256;
-  // Of a slot, all of which each tile walks.
-  static constexpr int kMostColumns = 256;
   // These share a pixel.
   static constexpr int kLanes = 4;
   static constexpr int kStripColumns = kWarp / kLanes;
@@ -29,7 +27,6 @@ class UprightSampler {
   static __device__ __forceinline__ bool Suits(const Region<Real>& region) {
     return IsUpright(region) && region.source.pixel_stride == 1 &&
            region.channels >= kLeastChannels && region.samples_x * kTaps >= kLanes &&
-           region.slot.width <= kMostColumns &&
            region.width <= kMostTaps / (region.samples_x * kTaps) &&
            region.height <= kMostTaps / (region.samples_y * kTaps);
   }
