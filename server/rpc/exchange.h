@@ -50,8 +50,9 @@ class Exchange : public Submission {
   void Continue(void (Exchange::*step)(), bool quick);
   // Without waiting.
   absl::Status GrowTo(int64_t bytes);
-  // What it holds from when its request is gone until it has run.
+  // Whether its request takes a notable share of the budget.
   [[nodiscard]] bool IsHuge() const;
+  // What it holds from when its request is gone until it has run, unless that is huge.
   [[nodiscard]] int64_t StagedBytes() const;
   [[nodiscard]] const ServerLimits& limits() const { return resources_.options.limits; }
 
